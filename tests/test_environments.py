@@ -51,6 +51,12 @@ def version_used(findings, tmp_path):
     return run
 
 
+def test_a_local_environment_with_no_python_is_passed_over(version_used, tmp_path):
+    make_env(tmp_path / "project/venv", "9.2")
+    (make_env(tmp_path / "project/.venv", "9.1") / "bin/python").unlink()
+    assert version_used() == "9.2"
+
+
 def test_the_named_python_beats_the_active_one_which_beats_the_local_one(version_used, tmp_path):
     make_env(tmp_path / "project/.venv", "9.1")
     active, named = make_env(tmp_path / "active", "9.2"), make_env(tmp_path / "named", "9.3")

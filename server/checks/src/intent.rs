@@ -2,10 +2,10 @@
 
 use selfheal_python::ast::{ExceptHandler, Stmt};
 use selfheal_python::flow::Site;
-use selfheal_python::syntax;
+use selfheal_python::{SourceFile, syntax};
 use selfheal_rules::Severity;
 
-use crate::Finding;
+use crate::{Finding, usage};
 
 /// The checks on what goes wrong only for some of a model's replies.
 const BY_CHANCE: &[&str] =
@@ -22,6 +22,20 @@ pub fn is_foreseen(finding: &Finding, site: Site) -> bool {
 pub fn soften_one_off(finding: &mut Finding, site: Site) {
     let is_repeated = |it: &&Stmt| it.is_function_def_stmt() || it.is_while_stmt();
     if BY_CHANCE.contains(&finding.check.name) && !site.statements().iter().any(is_repeated) {
+        finding.severity = Severity::Hint;
+    }
+}
+
+/// A private function that its module never names is left over, and never runs.
+pub fn soften_leftover(finding: &mut Finding, site: Site, analysed: &SourceFile) {
+    let Some(Stmt::FunctionDef(def)) = site.statements().first().copied() else { return };
+    let is_private = def.name.starts_with('_') && !def.name.ends_with('_');
+    if is_private
+        && def.decorator_list.is_empty()
+        && finding.check.name != "syntax-error"
+        && usage::mentions(site.file.text(), &def.name) == 1
+        && site.file.path() == analysed.path()
+    {
         finding.severity = Severity::Hint;
     }
 }

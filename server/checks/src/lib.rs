@@ -17,6 +17,7 @@ mod sdk;
 pub mod settings;
 pub mod suppression;
 mod testing;
+mod usage;
 mod wording;
 
 use std::path::{Path, PathBuf};

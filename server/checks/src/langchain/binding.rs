@@ -2,6 +2,7 @@
 
 use selfheal_python::flow::{Call, Kind};
 use selfheal_python::{Ranged, TextRange};
+use selfheal_rules::Severity;
 
 use super::model::{Passage, Step};
 use crate::general::receiver_site;
@@ -43,9 +44,11 @@ pub fn check<'a>(cx: &Context<'a>, passages: &[Passage<'a>]) {
             ),
             _ => continue,
         };
-        cx.report(check, call.name_site(), message)
-            .related(earlier.name_site(), "this comes first")
-            .fix(fix);
+        let mut finding = cx.report(check, call.name_site(), message);
+        finding.related(earlier.name_site(), "this comes first").fix(fix);
+        if earlier.name == "with_config" && only_labels(earlier) && !reads_labels(cx) {
+            finding.severity(Severity::Hint);
+        }
     }
     passages.iter().for_each(|passage| unanswered(cx, passage));
 }
@@ -62,6 +65,19 @@ fn is_on_model(call: &Call) -> bool {
             Kind::Parameter(..) if model.ty().is_unknown() => call.name != "with_config",
             _ => model.is("langchain_core.BaseChatModel"),
         })
+}
+
+/// Whether a config only names the run, for traces and for filters of a stream.
+fn only_labels(with_config: &Call) -> bool {
+    let is_label = |name| matches!(name, Some("tags" | "run_name" | "metadata"));
+    with_config.arguments.iter().all(|it| match it.value.dict().filter(|_| it.keyword.is_none()) {
+        Some(config) => config.entries().iter().all(|it| is_label(it.name())),
+        None => is_label(it.name()),
+    })
+}
+
+fn reads_labels(cx: &Context) -> bool {
+    cx.calls().any(|it| it.name.contains("stream") || it.keyword("callbacks").is_some())
 }
 
 fn binds_more(earlier: &Call, later: &Call) -> bool {

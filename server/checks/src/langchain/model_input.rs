@@ -100,7 +100,12 @@ fn flattened<'a>(cx: &Context<'a>, text: Value<'a>, is_chat: bool) {
     let has_roles = prompt.texts.iter().any(|it| !matches!(it.role, "human" | "user"))
         || prompt.variables.iter().any(|it| it.is_placeholder)
         || !prompt.messages.is_empty();
-    if has_roles && (is_chat || has_only_chat_models(cx)) {
+    // A lone message has no roles to tell apart.
+    let is_alone = prompt.texts.len() == 1
+        && prompt.messages.is_empty()
+        && !prompt.is_open
+        && prompt.variables.iter().all(|it| !it.is_placeholder);
+    if has_roles && !is_alone && (is_chat || has_only_chat_models(cx)) {
         let name = format!("{}_messages", call.name);
         let message = "`format` joins the messages into one string, which the model gets as a single human message";
         cx.report("chat-prompt-flattened", call.name_site(), message)

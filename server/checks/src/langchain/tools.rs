@@ -5,9 +5,10 @@ use selfheal_python::ast::StmtFunctionDef;
 use selfheal_python::flow::{Call, EventKind, Function, Kind, StepKind, Ty, Value};
 use selfheal_python::summary::FunctionKind;
 use selfheal_python::{Ranged, SourceFile, TextRange, syntax};
+use selfheal_rules::Severity;
 
 use crate::wording::listed;
-use crate::{Context, Fix, edit};
+use crate::{Context, Fix, edit, usage};
 
 /// The parameters that LangChain fills, and the model does not.
 const INJECTED: [&str; 5] = ["callbacks", "config", "run_manager", "runtime", "self"];
@@ -44,7 +45,8 @@ pub fn check<'a>(cx: &Context<'a>) {
         let definition = |value: Value<'a>| {
             Some(Definition { call, options, value, function: value.function()? })
         };
-        let Some(tool) = call.arguments.iter().find_map(|it| definition(it.value)) else {
+        let mut given = call.arguments.iter().filter(|it| it.name().is_none_or(is_for_function));
+        let Some(tool) = given.find_map(|it| definition(it.value)) else {
             // A loop over a registry makes a tool of each function in it.
             let each = call.arguments.first().filter(|_| infers && is_for_each(call));
             let tools = each.into_iter().flat_map(|it| it.value.options()).filter_map(definition);
@@ -66,6 +68,11 @@ pub fn check<'a>(cx: &Context<'a>) {
             on_method(cx, &tool);
         }
     }
+}
+
+/// Other keywords, such as `handle_tool_error`, take functions too.
+fn is_for_function(keyword: &str) -> bool {
+    matches!(keyword, "func" | "coroutine" | "name_or_callable" | "runnable")
 }
 
 fn is_for_each(call: &Call) -> bool {
@@ -96,6 +103,10 @@ fn description(cx: &Context, tool: &Definition) {
         && !tool.function.site.file.is_damaged(def.range)
     {
         let site = if tool.call.is_decoration() {
+            // The function may be the wrapper that an inner decorator, defined anywhere, gave.
+            if !tool.function.site.at(def).contains(tool.call.site) {
+                return;
+            }
             tool.function.site.at(TextRange::new(tool.call.site.start(), def.name.end()))
         } else {
             tool.call.site
@@ -305,12 +316,16 @@ fn on_method<'a>(cx: &Context<'a>, tool: &Definition<'a>) {
         .iter()
         .map(|site| edit::wrap(*site, &format!("{maker}("), ")"))
         .chain([edit::replace(decorator.at(lines), "")]);
-    cx.report(
+    let is_unused = uses.is_empty() && usage::mentions(decorator.file.text(), name) == 1;
+    let mut finding = cx.report(
         "tool-decorator-on-method",
-        decorator.at(TextRange::new(decorator.start(), tool.function.site.end())),
+        decorator.at(decorator.range.cover(tool.function.site.range)),
         format!(
             "`self` becomes a required argument of the tool `{name}`, so every call of it fails"
         ),
-    )
-    .fix(is_local.then(|| Fix::guess("Make the tool from the bound method", edits)));
+    );
+    finding.fix(is_local.then(|| Fix::guess("Make the tool from the bound method", edits)));
+    if is_unused {
+        finding.severity(Severity::Hint);
+    }
 }

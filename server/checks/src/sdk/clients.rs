@@ -15,16 +15,32 @@ pub fn check(cx: &Context) {
 }
 
 /// Whether the client is asynchronous, for a request whose client is certainly of one kind.
-fn is_async(reply: Value) -> Option<bool> {
+fn is_async(cx: &Context, reply: Value, uses_async: bool) -> Option<bool> {
     let request = Request::of(reply.call()?).filter(|it| !it.is_helper() && !reply.is_probed())?;
     let is_certain = |client: Value| !client.is_probed() && client.options().count() == 1;
     let function = request.call.function.as_ref()?;
-    request.client().is_none_or(is_certain).then_some(function.summary.is_coroutine)
+    request.client().is_none_or(is_certain).then_some(())?;
+    let is_async = function.summary.is_coroutine;
+    (is_async == uses_async || !request.client().is_some_and(|it| may_be_twin(cx, it, is_async)))
+        .then_some(is_async)
+}
+
+/// Whether only an annotation gives a client's kind, in a project that also makes the other.
+fn may_be_twin(cx: &Context, client: Value, is_async: bool) -> bool {
+    let names = ["OpenAI(", "AzureOpenAI(", "Anthropic("];
+    let makes_twin = |text: &str| {
+        let mut places = names.iter().flat_map(|name| text.match_indices(name));
+        places.any(|(at, _)| {
+            let before = text[..at].trim_end_matches(char::is_alphabetic);
+            text[before.len()..at].starts_with("Async") != is_async
+        })
+    };
+    client.call().is_none() && cx.flow.imports.search(makes_twin).is_none_or(|it| !it.is_empty())
 }
 
 fn needless_await<'a>(cx: &Context<'a>, event: &Event<'a>) -> Option<()> {
     let EventKind::Await(reply) = event.kind else { return None };
-    is_async(reply).filter(|it| !it)?;
+    is_async(cx, reply, true).filter(|it| !it)?;
     let whole = event.site.at(event.site.parent()?.as_await_expr()?);
     // Code that other callers reach with other clients is not itself at fault.
     let edit = whole.contains(reply.site()).then(|| edit::replace(whole, event.site.text()));
@@ -38,7 +54,7 @@ fn needless_await<'a>(cx: &Context<'a>, event: &Event<'a>) -> Option<()> {
 fn wrong_loop<'a>(cx: &Context<'a>, event: &Event<'a>) -> Option<()> {
     let EventKind::Iterate { value, is_async: loops_async } = event.kind else { return None };
     // A stream that was not awaited has a check of its own.
-    is_async(value).filter(|it| *it != loops_async && value.ty().class().is_some())?;
+    is_async(cx, value, loops_async).filter(|it| *it != loops_async && value.ty().class().is_some())?;
     Request::of(value.call()?)?.is_streamed().filter(|it| *it)?;
     let (message, fix) = if loops_async {
         let keyword =

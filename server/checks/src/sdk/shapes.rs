@@ -1,6 +1,6 @@
 //! `request-shape`: a turn or a tool in a form that the API rejects. The SDKs send it unchecked.
 
-use selfheal_python::flow::{Kind, Site, Ty, Value};
+use selfheal_python::flow::{EventKind, Kind, Site, Ty, Value};
 use selfheal_python::library::Builtin;
 
 use super::history::{Lineage, lacks};
@@ -14,9 +14,12 @@ pub fn check(cx: &Context) {
     let growths: Vec<_> = cx.events().filter(|it| turn_shapes::is_spread_turn(it)).collect();
     for request in cx.calls().filter_map(Request::of) {
         if let Some(history) = request.history().map(|it| Lineage::of(it.value)) {
-            for turn in history.turns.iter().flat_map(|it| it.value.options()).map(Value::identity)
-            {
-                unknown_role(cx, request, turn);
+            let turns = history.turns.iter().flat_map(|it| it.value.options()).map(Value::identity);
+            // One list often serves several providers, each in a branch of its own.
+            for turn in turns.filter(|it| !it.trail().excludes(request.call.trail)) {
+                if history.lists.len() == 1 || !is_sorted_out(cx, request, turn) {
+                    unknown_role(cx, request, turn);
+                }
                 tool_result(cx, request, turn);
                 turn_shapes::content(cx, request, turn);
                 turn_shapes::addressing(cx, request, turn);
@@ -41,6 +44,15 @@ pub fn check(cx: &Context) {
         }
         response_format(cx, request);
     }
+}
+
+/// Whether the code tests a turn's role on the way to the request, as a filter does.
+fn is_sorted_out<'a>(cx: &Context<'a>, request: Request<'a>, turn: Value<'a>) -> bool {
+    let mut events = cx.events().filter(|it| it.trail.root() == request.call.trail.root());
+    events.any(|event| {
+        matches!(event.kind, EventKind::Test(test) if event.trail.is_in_loop()
+            && test.depends_on(|it| Some(it) == turn.get("role")))
+    })
 }
 
 pub fn report(cx: &Context, request: Request, at: Site, message: String, fix: Option<Fix>) {

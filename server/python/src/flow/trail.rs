@@ -3,7 +3,7 @@
 use ruff_python_ast::ExceptHandlerExceptHandler;
 use rustc_hash::FxHashSet;
 
-use super::{Call, Function, Site, Value};
+use super::{Call, Function, Kind, Site, Value};
 use crate::syntax::last_part;
 
 #[derive(Clone, Copy)]
@@ -115,7 +115,10 @@ impl<'a> Trail<'a> {
     /// Whether a `try` round it names this exception, and so expects it.
     pub fn expects(self, exception: &str) -> bool {
         let names = |handler: &Handler<'a>| {
-            handler.types.iter().any(|ty| ty.external().map(last_part) == Some(exception))
+            handler.types.iter().any(|ty| match ty.kind() {
+                Kind::LibraryClass(class) => class.name() == exception,
+                _ => ty.external().map(last_part) == Some(exception),
+            })
         };
         let mut steps = self.steps().take_while(|step| step.is_in_try);
         steps.any(|step| matches!(&step.kind, StepKind::Try(all) if all.iter().any(names)))

@@ -9,6 +9,7 @@ use super::fate::{Fate, Search};
 use crate::{Context, Edit, Fix, edit};
 
 const CHECK: &str = "option-ignored-at-index-build";
+const FOR_ENGINES: &str = "it belongs to the retriever or the engine";
 const ENGINE_MAKERS: [&str; 3] = ["as_retriever", "as_query_engine", "as_chat_engine"];
 
 /// Judges a keyword that the callee does not name, and says whether it was reported.
@@ -43,7 +44,7 @@ pub fn check<'a>(
         _ if Search::new(cx.library(), keyword).method(class, "as_query_engine", 0)
             == Fate::Used =>
         {
-            ("it belongs to the retriever or the engine", move_to_engines(cx, call, argument))
+            (FOR_ENGINES, move_to_engines(cx, call, argument))
         }
         _ => return false,
     };
@@ -52,8 +53,12 @@ pub fn check<'a>(
         site,
         format!("`{}` silently ignores `{keyword}`: {place}", callee.title(call)),
     );
-    // A retriever needs no model.
-    if keyword == "llm" && engines_of(cx, call).all(|it| it.name == "as_retriever") {
+    // A retriever needs no model, and an engine that is not seen may be given the option too.
+    let is_idle = match keyword {
+        "llm" => engines_of(cx, call).all(|it| it.name == "as_retriever"),
+        _ => place == FOR_ENGINES && engines_of(cx, call).next().is_none(),
+    };
+    if is_idle {
         finding.severity(Severity::Hint);
     }
     finding.pattern(if keyword == "vector_store" { "CDT" } else { "MCTDS" }).fix(fix);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use selfheal_python::flow::{Argument, Call, Kind, Site, Value};
 use selfheal_python::library::Class;
-use selfheal_python::summary::Constant;
+use selfheal_python::summary::{Constant, Member};
 use selfheal_rules::Severity;
 
 use super::callee::Callee;
@@ -19,6 +19,9 @@ use crate::{Context, Fix, edit};
 /// Options of a vector store's search, which a retriever takes only inside `search_kwargs`.
 const SEARCH_OPTIONS: [&str; 6] =
     ["k", "top_k", "filter", "score_threshold", "fetch_k", "lambda_mult"];
+
+/// How many documents a vector store gives unless it is told otherwise.
+const DEFAULT_K: i64 = 4;
 
 /// Where any keyword may be meant for a provider, shorter names are too easily one letter apart.
 const MIN_TYPO_LENGTH: usize = 7;
@@ -107,7 +110,11 @@ fn judge<'a>(
     if is_for_retriever && fate == Fate::Dropped && SEARCH_OPTIONS.contains(&keyword) {
         let message =
             format!("`{title}` silently ignores `{keyword}`: it belongs in `search_kwargs`");
-        cx.report("swallowed-kwarg", site, message).fix(into_search_kwargs(call));
+        let mut finding = cx.report("swallowed-kwarg", site, message);
+        finding.fix(into_search_kwargs(call));
+        if matches!(keyword, "k" | "top_k") && call.keyword(keyword).and_then(|it| it.value.int()) == Some(DEFAULT_K) {
+            finding.severity(Severity::Hint);
+        }
         return;
     }
     let is_for_engine = call
@@ -154,7 +161,7 @@ fn judge<'a>(
     let remove =
         || Some(Fix::guess(format!("Remove `{keyword}`"), [edit::remove_argument(call, site)?]));
     let mut finding = cx.report(check, site, format!("`{title}` {fault} `{keyword}`{hint}"));
-    if fate != Fate::Rejected && is_harmless(call, callee, keyword, meant) {
+    if fate != Fate::Rejected && is_harmless(cx, call, callee, keyword, meant) {
         finding.severity(Severity::Hint);
     }
     if meant.is_none() {
@@ -168,7 +175,7 @@ fn judge<'a>(
 }
 
 /// Whether little or nothing is lost with an option: it is about logs, or asks for what happens anyway.
-fn is_harmless(call: &Call, callee: &Callee, keyword: &str, meant: Option<&str>) -> bool {
+fn is_harmless(cx: &Context, call: &Call, callee: &Callee, keyword: &str, meant: Option<&str>) -> bool {
     let Some(given) = call.keyword(keyword) else { return false };
     let (value, others) = (given.value, call.arguments.iter().filter(|it| it.site != given.site));
     let is_default = |default: &Constant| match default {
@@ -184,7 +191,21 @@ fn is_harmless(call: &Call, callee: &Callee, keyword: &str, meant: Option<&str>)
     let is_given_twice = || {
         others.filter(|it| it.value.dict().is_some()).any(|it| it.value.operands().contains(&value))
     };
+    // A tool keeps its options in the wrapper that does its work.
+    let is_wrappers_default = || {
+        let wrapper = callee.type_of(cx.library(), "api_wrapper");
+        let mut members = wrapper.class().into_iter().flat_map(|it| &it.summary.members);
+        members.any(|(name, member)| {
+            matches!(member, Member::Field(it) if is_same_thing(keyword, name)
+                && it.default.as_ref().is_some_and(is_default))
+        })
+    };
+    // An engine with a retriever of its own gets as many nodes as that and its reranker leave.
+    let is_reranked = keyword == "similarity_top_k" && call.keyword("node_postprocessors").is_some()
+        && call.keyword("retriever").is_some();
     is_about_output
+        || is_reranked
+        || is_wrappers_default()
         || value.is_none()
         || match meant {
             Some(meant) => callee.default_of(meant).is_some_and(is_default),

@@ -2,10 +2,12 @@
 
 use itertools::Itertools;
 use selfheal_python::flow::{Call, Class, EventKind, Function, Kind};
+use selfheal_rules::Severity;
 
 use super::injection::new_schema;
 use super::middleware::middleware;
-use crate::langgraph::model::{Action, Model, Outcome, Role, Schema, Write};
+use crate::langgraph::model::{Action, Compiled, Model, Outcome, Read, Role, Schema, Write};
+use crate::langgraph::state::needs::is_handed_out;
 use crate::langgraph::state::undeclared_key::{declaration, is_undeclared};
 use crate::wording::nearest;
 use crate::{Context, Edit, Fix, edit};
@@ -63,18 +65,31 @@ pub fn undeclared_key<'a>(cx: &Context<'a>, model: &Model<'a>) {
     // A tool may serve several agents, each of which keeps the keys that it wants.
     for (write, schema, compiled) in dropped.iter().filter(|(it, ..)| !kept.contains(&it.key_site))
     {
-        let fix = match schema {
-            Some(schema) => {
-                rename(schema, write).or_else(|| declaration(schema, write.name, write.value.ty()))
-            }
-            None => pass_schema(cx, compiled.call, write.name)
-                .or_else(|| new_schema(compiled, write.name)),
+        let (meant, declared) = match schema {
+            Some(it) => (rename(it, write), declaration(it, write.name, write.value.ty())),
+            None => (pass_schema(cx, compiled.call, write.name), new_schema(compiled, write.name)),
         };
+        let is_needed = meant.is_some() || is_needed(cx, model, compiled, write);
         let message = format!("The state has no key `{}`, so this update is dropped", write.name);
         cx.report("undeclared-state-key", write.key_site, message)
             .related(compiled.call.name_site(), "The state is chosen here")
-            .fix(fix);
+            .severity(if is_needed { Severity::Warning } else { Severity::Hint })
+            .fix(meant.or(declared));
     }
+}
+
+/// Tools and hooks reach the state in many ways, so a read of that name from anything counts.
+fn is_needed<'a>(
+    cx: &Context<'a>,
+    model: &Model<'a>,
+    compiled: &Compiled<'a>,
+    write: &Write<'a>,
+) -> bool {
+    let reads = cx.events().filter_map(Read::of).filter(|(_, it)| it.name == write.name);
+    let mut reads = reads.filter(|(_, it)| !write.site.contains(it.site));
+    let runs = model.siblings(compiled).map(|it| it.call).collect_vec();
+    reads.any(|(owner, _)| owner.dict().is_none())
+        || is_handed_out(cx, if runs.is_empty() { std::slice::from_ref(&compiled.call) } else { &runs })
 }
 
 fn rename<'a>(schema: &Schema<'a>, write: &Write<'a>) -> Option<Fix> {

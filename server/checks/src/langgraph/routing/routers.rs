@@ -2,11 +2,12 @@
 
 use itertools::Itertools;
 use selfheal_python::flow::{EventKind, Kind};
+use selfheal_python::syntax;
 
 use crate::langgraph::edits::spell;
 use crate::langgraph::model::{END, Graph, Model, PathMap, Router, Target, Targets};
 use crate::wording::{listed, nearest};
-use crate::{Context, Edit, Fix, edit};
+use crate::{Context, Edit, Fix, edit, usage};
 
 /// `router-value-missing-from-path-map`
 pub fn missing_from_map<'a>(cx: &Context<'a>, model: &Model<'a>) {
@@ -24,8 +25,9 @@ pub fn missing_from_map<'a>(cx: &Context<'a>, model: &Model<'a>) {
         let declared = declared_values(cx, graph, router).unwrap_or_default();
         let named =
             router.returns.known.iter().chain(&declared.known).filter(|it| it.send.is_none());
-        let missing =
-            named.filter(|it| map.get(it.name).is_none() && !is_covered_elsewhere(it.name));
+        let missing = named.filter(|it| {
+            map.get(it.name).is_none() && !is_covered_elsewhere(it.name) && !is_optional(map, it.name)
+        });
         let missing = missing.copied().unique_by(|it| it.name).collect_vec();
         let Some(first) = missing.first() else { continue };
         let (site, place) = match map.argument {
@@ -42,6 +44,22 @@ pub fn missing_from_map<'a>(cx: &Context<'a>, model: &Model<'a>) {
         }
         finding.fix(mend(graph, router, map, &missing));
     }
+}
+
+/// Whether the map gets the path on another branch, by a setting that the router will heed too.
+fn is_optional(map: &PathMap, name: &str) -> bool {
+    let Some(given) = map.argument.map(|it| it.site) else { return false };
+    let body = given.function().map_or(&given.file.body[..], |it| &it.body);
+    let mut is_found = false;
+    syntax::each_statement(body, |stmt| {
+        let text = given.at(stmt).text();
+        let is_about_map = text.starts_with(given.text()) && usage::mentions(text, given.text()) > 0;
+        if is_about_map && given.at(stmt).statements().iter().any(|it| it.is_if_stmt()) {
+            is_found |= usage::mentions(text, name) > 0 || name == END && text.contains("END");
+        }
+        !syntax::is_definition(stmt)
+    });
+    is_found
 }
 
 /// The members of a field's `Literal` type, if this router alone decides by it and returns it as is.

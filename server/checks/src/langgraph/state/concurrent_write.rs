@@ -12,7 +12,7 @@ use crate::{Context, edit};
 const CHECK: &str = "concurrent-write-without-reducer";
 
 pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
-    for graph in &model.graphs {
+    for graph in model.graphs.iter().filter(|it| !is_shown_failing(model, it)) {
         let steps = graph.forks(cx.flow).into_iter().flat_map(|fork| graph.steps_from(fork));
         for step in steps.filter(|step| step.len() > 1) {
             let nodes = step.iter().filter_map(|it| graph.node(it.name)).collect_vec();
@@ -33,6 +33,11 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
             }
         }
     }
+}
+
+/// Whether the code catches this very error round a run of the graph, as a lesson does.
+fn is_shown_failing<'a>(model: &Model<'a>, graph: &Graph<'a>) -> bool {
+    model.invocations_of(graph).any(|it| it.call.trail.expects("InvalidUpdateError"))
 }
 
 /// A subgraph hands back every key that it was given, which counts as a write.

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 use selfheal_python::Ranged;
-use selfheal_python::flow::{Event, Kind};
+use selfheal_python::flow::{Event, EventKind, Kind, Value};
+use selfheal_rules::Severity;
 
 use crate::langgraph::edits::{is_within, read_key, replace_step, spell};
 use crate::langgraph::model::{Access, Action, Graph, Model, Outcome, Router, START, Write};
@@ -27,11 +28,25 @@ pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
                 "A router cannot change the state, so this write to `{}` is discarded",
                 write.name
             );
-            cx.report("state-write-in-router", event.site, message)
+            let mut finding = cx.report("state-write-in-router", event.site, message);
+            finding
                 .related(router.path.site, "It is used as a router here")
                 .fix(as_node(graph, router, action));
+            if is_set_anew(graph, router, action, &write) {
+                finding.severity(Severity::Hint);
+            }
         }
     }
+}
+
+/// Whether the router alone reads the key, and its node writes that each time before it does.
+fn is_set_anew<'a>(graph: &Graph<'a>, router: &Router<'a>, own: &Action<'a>, write: &Write<'a>) -> bool {
+    let sets = |it: &Outcome| it.write(write.name).is_some_and(|it| it.is_certain);
+    let before = graph.node(router.from.name).and_then(|it| it.action.as_ref());
+    let mut others = graph.actions().filter(|it| it.function.site != own.function.site);
+    write.value.truth() == Some(false)
+        && before.is_some_and(|it| it.outcomes.iter().all(sets))
+        && !others.any(|it| it.reads_key(write.name))
 }
 
 /// Calls the router from a node of its own, which returns the changes along with the route.
@@ -132,10 +147,22 @@ pub fn not_returned<'a>(cx: &Context<'a>, model: &Model<'a>) {
                 "`{}` is changed but not returned, so the graph keeps its old value",
                 write.name
             );
-            cx.report("state-mutated-not-returned", event.site, message)
-                .fix(edits.map(|edits| Fix::guess(format!("Return `{}`", write.name), edits)));
+            let mut finding = cx.report("state-mutated-not-returned", event.site, message);
+            finding.fix(edits.map(|edits| Fix::guess(format!("Return `{}`", write.name), edits)));
+            if is_cache(action, event, &write) {
+                finding.severity(Severity::Hint);
+            }
         }
     }
+}
+
+/// Whether a helper stores what it works out only if the key is empty, and returns it either way.
+fn is_cache<'a>(action: &Action<'a>, event: &Event<'a>, write: &Write<'a>) -> bool {
+    let tests_key = |(test, _): (Value<'a>, bool)| test.depends_on(|it| action.key_of(it) == Some(write.name));
+    let gives_it = |it: &Event<'a>| {
+        matches!(it.kind, EventKind::Return(value) if value.options().any(|it| it == write.value))
+    };
+    event.trail.branches().any(tests_key) && action.run.events.iter().any(gives_it)
 }
 
 fn with_key<'a>(

@@ -37,7 +37,7 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
                 .or_else(|| lost_turns(model, graph, key, &writes))
                 .or_else(|| lost_entries(graph, key, &writes));
             let Some((reason, field)) = reason.zip(key.field) else { continue };
-            if misplaced(cx, field).is_some() {
+            if misplaced(cx, field).is_some() || has_twin(model, graph, key) {
                 continue;
             }
             let message = format!("`{}` has no reducer, so {reason}", key.name);
@@ -51,6 +51,15 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
             finding.fix(add_reducer(key));
         }
     }
+}
+
+/// Whether the same nodes also run on a state that has the reducer, so that the two are compared.
+fn has_twin<'a>(model: &Model<'a>, graph: &Graph<'a>, key: &Key<'a>) -> bool {
+    let functions = |it: &Graph<'a>| it.actions().map(|it| it.function.site).collect_vec();
+    model.graphs.iter().any(|other| {
+        other.key(key.name).is_some_and(|it| it.reducer != Reducer::None)
+            && functions(other) == functions(graph)
+    })
 }
 
 /// Whether a write is a list of new items alone.

@@ -3,6 +3,7 @@
 pub mod concurrent_write;
 pub mod lost_writes;
 pub mod missing_reducer;
+pub mod needs;
 mod only_new;
 mod own_reducer;
 pub mod payloads;

@@ -5,6 +5,7 @@ use selfheal_python::ast::Expr;
 use selfheal_python::flow::{Kind, Value};
 use selfheal_rules::Severity;
 
+use super::needs::{is_only_picked_from, is_read_by_caller};
 use super::only_new::{appends, only_changes, only_new};
 use super::resets::{is_trimmed, overwrite};
 use crate::langgraph::edits::{is_within, read_key};
@@ -76,6 +77,7 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
                 if !is_filled_by_run(model, graph, node, key.name)
                     && appends(action, key.name).is_empty()
                     && is_run_once(model, graph)
+                    || is_unseen(cx, model, graph, node, key.name)
                 {
                     finding.severity(Severity::Hint);
                 }
@@ -83,6 +85,17 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
             }
         }
     }
+}
+
+/// Whether the node ends the run, and all that the callers read of the result is other keys.
+fn is_unseen<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, node: &Node<'a>, name: &str) -> bool {
+    let next = graph.successors(node.name.name);
+    let runs = model.invocations_of(graph).map(|it| it.call).collect_vec();
+    !next.is_open
+        && next.known.iter().all(|it| it.is_terminal())
+        && graph.compile.is_some_and(|it| it.arguments.is_empty())
+        && is_only_picked_from(cx, &runs)
+        && !is_read_by_caller(cx, &runs, name)
 }
 
 /// Whether a script's one run is all that a graph gets, so that its thread starts empty.

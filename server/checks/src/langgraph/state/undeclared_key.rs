@@ -1,11 +1,12 @@
 //! `undeclared-state-key`
 
 use itertools::Itertools;
-use selfheal_python::flow::{EventKind, Kind, Ty, Value};
+use selfheal_python::flow::{EventKind, Kind, Ty};
 use selfheal_python::library::Builtin;
 use selfheal_rules::Severity;
 
-use crate::langgraph::model::{Access, Graph, Model, Node, Read, Schema, Write};
+use super::needs::{is_always_empty, is_in_vain, is_read, is_scratch, is_spare, is_work, written_with};
+use crate::langgraph::model::{Access, Graph, Model, Node, Schema, Write};
 use crate::wording::{misspelling_of, nearest};
 use crate::{Context, Fix, edit};
 
@@ -28,13 +29,14 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
             }
             let is_spare = is_spare(graph, node, write);
             let rename = intended_key(cx, model, graph, node, write, is_spare);
+            let is_awaited = rename.as_ref().is_some_and(|(_, is_awaited)| *is_awaited);
             let is_idle = is_scratch(node, write)
-                || rename.is_none() && (is_spare || !is_work(cx, model, graph, write));
-            if is_idle && !is_read(cx, model, graph, name) {
+                || !is_awaited && (is_spare || !is_work(cx, model, graph, node, write));
+            if is_always_empty(graph, name) || is_idle && !is_read(cx, model, graph, name) {
                 finding.severity(Severity::Hint);
             }
             match rename {
-                Some(rename) => finding.pattern("FAN").fix(rename),
+                Some((rename, _)) => finding.pattern("FAN").fix(rename),
                 None => finding.fix(declare(cx, model, graph, write)),
             };
         }
@@ -90,72 +92,7 @@ fn reaches_router<'a>(graph: &Graph<'a>, node: &Node<'a>, name: &str) -> bool {
     routers.filter_map(|it| it.action.as_ref()).any(|it| it.schema.is_none() && it.reads_key(name))
 }
 
-/// Whether the node itself reads the key back from its update, and so has had its use of it.
-fn is_scratch<'a>(node: &Node<'a>, write: &Write<'a>) -> bool {
-    let mut reads = node.action.iter().flat_map(|it| &it.run.events).filter_map(Read::of);
-    reads.any(|(owner, read)| {
-        let holds = |it: Value<'a>| it.dict().is_some_and(|it| it.get(write.name).is_some());
-        read.name == write.name && owner.options().any(holds)
-    })
-}
-
-/// Whether nothing is lost with a value: it is fixed, empty, an echo, or kept under another key.
-fn is_spare<'a>(graph: &Graph<'a>, node: &Node<'a>, write: &Write<'a>) -> bool {
-    let is_blank = |it: Value<'a>| {
-        it.str().is_some()
-            || matches!(it.kind(), Kind::Bool(_))
-            || it.truth() == Some(false)
-            || node.action.as_ref().is_some_and(|action| action.key_of(it).is_some())
-    };
-    let keeps = |other: &Write<'a>| {
-        graph.key(other.name).is_some() && other.value.depends_on(|it| it == write.value)
-    };
-    write.value.options().all(is_blank) || written_with(node, write).any(keeps)
-}
-
-/// The writes of each update that holds this one.
-fn written_with<'a, 'n>(
-    node: &'n Node<'a>,
-    write: &Write<'a>,
-) -> impl Iterator<Item = &'n Write<'a>> {
-    let site = write.key_site;
-    let outcomes = node.action.iter().flat_map(|it| &it.outcomes);
-    outcomes
-        .filter(move |it| it.writes.iter().any(|it| it.key_site == site))
-        .flat_map(|it| &it.writes)
-}
-
-/// Whether a write is more than a note on the side: a model's answer, or part of what a caller gets.
-fn is_work<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, write: &Write<'a>) -> bool {
-    let is_run = |it: Value| it.call().is_some_and(|it| matches!(it.name, "invoke" | "ainvoke"));
-    let is_result = |value: Value<'a>| {
-        value
-            .call()
-            .is_some_and(|call| model.invocations_of(graph).any(|it| std::ptr::eq(it.call, call)))
-    };
-    let is_count =
-        write.value.call().is_some_and(|it| it.callee.external() == Some("builtins.len"));
-    !is_count && write.value.depends_on(is_run)
-        || cx.events().any(|it| matches!(it.kind, EventKind::Return(value) if is_result(value)))
-}
-
-/// Whether a node, a router or the caller reads the key.
-fn is_read<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, name: &str) -> bool {
-    let from_result = |kind| {
-        let (owner, key) = match kind {
-            EventKind::Item { owner, key } => (owner, key),
-            EventKind::Call(call) if call.name == "get" => {
-                (call.receiver?, call.arguments.first()?.value)
-            }
-            _ => return None,
-        };
-        let call = owner.call().filter(|_| key.str() == Some(name))?;
-        model.invocations_of(graph).find(|it| std::ptr::eq(it.call, call))
-    };
-    graph.actions().any(|action| action.reads_key(name))
-        || cx.events().any(|event| from_result(event.kind).is_some())
-}
-
+/// The fix that writes another key, and whether that key is misspelt or left waiting.
 fn intended_key<'a>(
     cx: &Context<'a>,
     model: &Model<'a>,
@@ -163,7 +100,7 @@ fn intended_key<'a>(
     node: &Node<'a>,
     write: &Write<'a>,
     is_spare: bool,
-) -> Option<Fix> {
+) -> Option<(Fix, bool)> {
     if is_read(cx, model, graph, write.name) {
         return None;
     }
@@ -212,7 +149,15 @@ fn intended_key<'a>(
         })
         .or_else(|| nearest(write.name, free.iter().copied()).filter(|_| !is_spare))?;
     let fix = Fix::guess(format!("Write `{key}`"), [edit::rename_key(write.key_site, key)?]);
-    Some(Fix { safe: slip.is_some(), ..fix })
+    let is_seen = |node: &Node<'a>| match &node.action {
+        Some(action) => action.outcomes.iter().all(|it| !it.is_open),
+        None => node.tool_node().is_some(),
+    };
+    let are_all_seen = graph.nodes.iter().all(is_seen);
+    let is_awaited = slip.is_some()
+        || unset.contains(&key) && are_all_seen && is_read(cx, model, graph, key)
+        || !is_spare && is_in_vain(cx, model, graph, node);
+    Some((Fix { safe: slip.is_some(), ..fix }, is_awaited))
 }
 
 fn declare<'a>(

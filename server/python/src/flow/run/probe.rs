@@ -6,7 +6,8 @@ use crate::syntax::{first_part, last_part};
 
 const PROBES: &str = "callable getattr hasattr isinstance type asyncio.iscoroutine asyncio.isfuture \
     asyncio.iscoroutinefunction inspect.isasyncgen inspect.isawaitable inspect.iscoroutine \
-    inspect.iscoroutinefunction inspect.isgenerator";
+    inspect.iscoroutinefunction inspect.isgenerator inspect.isasyncgenfunction \
+    inspect.isgeneratorfunction";
 
 /// What no class is an instance of unless it says so in its bases, or has `__getitem__`.
 const CONTAINERS: &str =
@@ -25,7 +26,11 @@ impl<'a> Frame<'a, '_> {
         let answer = match call.name {
             "isinstance" => argument(1).and_then(|classes| is_instance(subject, classes)),
             "hasattr" | "getattr" => argument(1).and_then(|name| has_member(subject, name.str()?)),
-            "iscoroutinefunction" => subject.function().map(|it| it.is_async()),
+            "iscoroutinefunction" => {
+                subject.function().map(|it| it.is_async() && !it.is_generator())
+            }
+            "isasyncgenfunction" => subject.function().map(|it| it.is_async() && it.is_generator()),
+            "isgeneratorfunction" => subject.function().map(|it| !it.is_async() && it.is_generator()),
             _ => None,
         };
         if answer.is_none() || subject.call().is_none() {
