@@ -37,6 +37,8 @@ UNREAD = re.compile(
     r"(openai|anthropic)\.(_vendor|cli|(types|resources)\.(admin|beta|evals|realtime))\."
     r"|llama_index\.(legacy|core\._static)\."
 )
+# One release ships an `__init__.py` for a folder that other distributions install into too.
+SHARED_FOLDERS = {"llama_index.embeddings"}
 
 
 def unpack(name: str, wanted: str) -> Distribution:
@@ -143,7 +145,7 @@ def write_table(family: str, name: str, wanted: list[str], known: set[str]) -> d
             {
                 "version": str(version),
                 "requires": requirements(by_version[version], known),
-                "provides": top_modules(set(modules)),
+                "provides": top_modules(set(modules) - SHARED_FOLDERS),
             }
         )
     compress = zstandard.ZstdCompressor(level=19).compress

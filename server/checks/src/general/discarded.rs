@@ -84,7 +84,9 @@ pub fn check(cx: &Context) {
             ),
             _ => continue,
         };
-        if is_deliberate(event.site, event.trail) {
+        // With no values to fill in, it only tries the template out.
+        let is_trial = value.call().is_some_and(|it| name.starts_with("format") && it.arguments.is_empty() && !it.is_open());
+        if is_trial || is_deliberate(event.site, event.trail) {
             continue;
         }
         let fix = replaced.filter(|it| can_assign(*it)).map(|target| {

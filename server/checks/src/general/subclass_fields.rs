@@ -4,7 +4,9 @@ use selfheal_python::ast::{Expr, Stmt};
 use selfheal_python::flow::{Class, EventKind, Kind, Site, Ty, Value};
 use selfheal_python::library::Builtin;
 use selfheal_python::summary::{Extra, Member};
+use selfheal_rules::Severity;
 
+use crate::langchain::assumptions::severity_in;
 use crate::{Context, Fix, edit};
 
 const CHECK: &str = "undeclared-model-field";
@@ -42,6 +44,12 @@ fn unannotated<'a>(cx: &Context<'a>, class: &'a Class<'a>) {
     let is_pydantic_2 = class
         .library_bases()
         .all(|base| base.foreign_bases.iter().any(|it| it == "pydantic.BaseModel"));
+    // Older releases fall back on `pydantic.v1` where Pydantic 2 is installed.
+    let (distribution, since) = match class.library_bases().any(|it| it.module.name.starts_with("llama_index")) {
+        true => ("llama-index-core", [0, 11]),
+        false => ("langchain-core", [0, 3]),
+    };
+    let Some(severity) = severity_in(cx, distribution, Severity::Error, |it| it >= &since[..]) else { return };
     for assign in class.node.body.iter().filter_map(Stmt::as_assign_stmt).filter(|_| is_pydantic_2)
     {
         let [Expr::Name(name)] = &assign.targets[..] else { continue };
@@ -75,6 +83,7 @@ fn unannotated<'a>(cx: &Context<'a>, class: &'a Class<'a>) {
                 name.id
             ),
         )
+        .severity(severity)
         .fix(fix);
     }
 }

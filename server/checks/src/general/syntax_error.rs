@@ -1,5 +1,7 @@
+use ruff_source_file::LineRanges;
 use selfheal_python::flow::Site;
 use selfheal_python::{SourceFile, syntax};
+use selfheal_rules::Severity;
 
 use crate::{Context, is_agent_package};
 
@@ -11,8 +13,18 @@ pub fn check(cx: &Context) {
     let written = cx.file.text().split(['\u{feff}', '\r', '\n', ';']).filter_map(imported_module);
     let mut modules = modules.iter().map(|module| &**module).chain(written);
     if modules.any(|module| is_agent_package(syntax::first_part(module))) {
-        cx.report("syntax-error", Site::new(cx.file, error.location), error.error.to_string());
+        let site = Site::new(cx.file, error.location);
+        let mut finding = cx.report("syntax-error", site, error.error.to_string());
+        if cx.file.source.notebook.is_some() && is_blank_to_fill(site) {
+            finding.severity(Severity::Hint);
+        }
     }
+}
+
+/// Whether its line ends in the likes of `= <your-api-key>`.
+fn is_blank_to_fill(site: Site) -> bool {
+    let line = site.file.text().line_str(site.range.start()).trim_end();
+    line.ends_with('>') && line.split_once('=').is_some_and(|(_, it)| it.trim_start().starts_with('<'))
 }
 
 /// Whether it is a Jinja or Cookiecutter template, which becomes Python only when it is rendered.

@@ -4,6 +4,7 @@ use selfheal_python::flow::{Call, Kind};
 use selfheal_python::{Ranged, TextRange};
 use selfheal_rules::Severity;
 
+use super::RUN_METHODS;
 use super::model::{Passage, Step};
 use crate::general::receiver_site;
 use crate::{Context, Fix, edit};
@@ -26,6 +27,8 @@ pub fn check<'a>(cx: &Context<'a>, passages: &[Passage<'a>]) {
             {
                 continue;
             }
+            // The model with tools has its own calls, and this one only shapes an answer.
+            "bind_tools" if is_used_apart(cx, earlier, call) => continue,
             "bind_tools" if call.keyword("tools").is_none() => (
                 "binding-lost",
                 format!(
@@ -65,6 +68,11 @@ fn is_on_model(call: &Call) -> bool {
             Kind::Parameter(..) if model.ty().is_unknown() => call.name != "with_config",
             _ => model.is("langchain_core.BaseChatModel"),
         })
+}
+
+fn is_used_apart(cx: &Context, bind: &Call, later: &Call) -> bool {
+    let is_on_it = |it: &Call| it.receiver.is_some_and(|it| it.site() == bind.site);
+    cx.calls().any(|it| it.site != later.site && RUN_METHODS.contains(&it.name) && is_on_it(it))
 }
 
 /// Whether a config only names the run, for traces and for filters of a stream.

@@ -48,7 +48,11 @@ fn unseen_key<'a>(
         let read = edit::wrap(key.site, &format!("{os}.environ["), "]");
         let fix = Fix::guess("Read the variable", [read].into_iter().chain(import));
         let message = format!("The key is the name `{variable}` itself, not that variable's value");
-        cx.report(CHECK, key.site, message).pattern("CER").fix(fix);
+        let mut finding = cx.report(CHECK, key.site, message);
+        finding.pattern("CER").fix(fix);
+        if key.site.file.source.notebook.is_some() {
+            finding.severity(Severity::Hint);
+        }
         return Some(());
     }
     // Another module, or whoever calls this function, may have loaded the key already.

@@ -193,7 +193,7 @@ impl<'a> Value<'a> {
         self.call().filter(|it| it.callee.external() == Some("functools.partial"))
     }
 
-    /// What the code has stored in an attribute of a function, such as its `__name__`.
+    /// What the code has stored in an attribute, such as a function's `__name__`, or read from it.
     pub fn assigned(self, attribute: &'a str) -> Option<Self> {
         self.remembered(Key::Attribute(attribute))
     }

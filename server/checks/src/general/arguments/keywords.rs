@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use selfheal_python::flow::{Argument, Call, Kind, Site, Value};
+use selfheal_python::flow::{Argument, Call, Kind, Site, Ty, Value};
 use selfheal_python::library::Class;
 use selfheal_python::summary::{Constant, Member};
 use selfheal_rules::Severity;
@@ -175,7 +175,7 @@ fn judge<'a>(
 }
 
 /// Whether little or nothing is lost with an option: it is about logs, or asks for what happens anyway.
-fn is_harmless(cx: &Context, call: &Call, callee: &Callee, keyword: &str, meant: Option<&str>) -> bool {
+fn is_harmless<'a>(cx: &Context<'a>, call: &Call<'a>, callee: &Callee, keyword: &str, meant: Option<&str>) -> bool {
     let Some(given) = call.keyword(keyword) else { return false };
     let (value, others) = (given.value, call.arguments.iter().filter(|it| it.site != given.site));
     let is_default = |default: &Constant| match default {
@@ -190,6 +190,14 @@ fn is_harmless(cx: &Context, call: &Call, callee: &Callee, keyword: &str, meant:
             && callee.class.is_some_and(|it| it.is("langchain_core.BaseLanguageModel"));
     let is_given_twice = || {
         others.filter(|it| it.value.dict().is_some()).any(|it| it.value.operands().contains(&value))
+    };
+    // An object that also goes to another call has its effect there.
+    let is_used_too = || {
+        let is_it = |it: &Argument<'a>| it.site != given.site && it.value.depends_on(|it| it.identity() == value.identity());
+        let mut calls = cx.calls().filter(|it| it.trail.root() == call.trail.root());
+        given.site.expression().is_some_and(|it| it.is_name_expr())
+            && !matches!(value.ty(), Ty::Builtin(_))
+            && calls.any(|it| it.callee.external().is_none() && it.arguments.iter().any(|it| is_it(it) && !it.value.depends_on(|it| Some(it) == call.result())))
     };
     // A tool keeps its options in the wrapper that does its work.
     let is_wrappers_default = || {
@@ -210,7 +218,7 @@ fn is_harmless(cx: &Context, call: &Call, callee: &Callee, keyword: &str, meant:
         || match meant {
             Some(meant) => callee.default_of(meant).is_some_and(is_default),
             None => {
-                value.truth() == Some(false) || value.str() == Some("default") || is_given_twice()
+                value.truth() == Some(false) || value.str() == Some("default") || is_given_twice() || is_used_too()
             }
         }
 }

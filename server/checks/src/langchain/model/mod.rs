@@ -46,7 +46,8 @@ pub fn result_type<'a>(flow: &'a Flow<'a>, call: &'a Call<'a>) -> Option<Ty<'a>>
     }
     let ty = Passage::output_of(flow, call.receiver?).ty();
     match call.name.trim_start_matches('a') {
-        _ if ty.is_unknown() => None,
+        // What the library declares holds only if the annotation of the receiver does.
+        _ if ty.is_unknown() => call.owner().is("langchain_core.BaseLLM").then_some(Ty::Unknown),
         "invoke" => Some(ty),
         "batch" if call.keyword("return_exceptions").is_none() => Some(flow.many(ty)),
         "stream" if ty.is_str() => Some(flow.many(ty)),

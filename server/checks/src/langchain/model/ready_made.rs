@@ -48,8 +48,10 @@ impl<'a> ReadyMade<'a> {
     pub fn of(call: &'a Call<'a>) -> Option<Self> {
         let name = classic_name(call).filter(|_| !call.is_open())?;
         let argument = |at, name| Some(call.argument(at, name)?.value);
-        let key = |option, default| call.keyword(option).map_or(Some(default), |it| it.value.str());
-        let is_on = |option| call.keyword(option).is_some_and(|it| it.value.truth() != Some(false));
+        // An option may also be assigned once the chain is built.
+        let option = |name| call.result()?.assigned(name).or(call.keyword(name).map(|it| it.value));
+        let key = |name, default| option(name).map_or(Some(default), Value::str);
+        let is_on = |name| option(name).is_some_and(|it| it.truth() != Some(false));
         let with = |first, extras: &[(&'static str, &'a str)]| {
             let added = extras.iter().filter(|(option, _)| is_on(option)).map(|(_, key)| *key);
             Gives::Keys([first].into_iter().chain(added).collect())

@@ -59,6 +59,7 @@ impl<'a> Step<'a> {
     pub fn of(value: Value<'a>) -> Self {
         let value = value.present();
         let built = match value.kind() {
+            Kind::Binary(left, Operator::BitOr, _) if may_define_pipe(*left) => Some(Self::Unknown),
             Kind::Binary(left, Operator::BitOr, right) => Some(Self::Sequence(vec![*left, *right])),
             Kind::Dict(dict) => Some(Self::Parallel {
                 branches: Entry::all_in(dict),
@@ -77,6 +78,8 @@ impl<'a> Step<'a> {
     fn by_type(value: Value<'a>) -> Self {
         match value.ty() {
             ty if ty.is("langchain_core.BaseChatModel") => Self::ChatModel,
+            // `BaseLLM` is often written for any model, chat models included.
+            ty if ty.class().is_some_and(|it| it.name() == "BaseLLM") && value.call().is_none() => Self::Unknown,
             ty if ty.is("langchain_core.BaseLLM") => Self::TextModel,
             ty if ty.is("langchain_core.BaseRetriever") => Self::Retriever,
             _ if value.options().count() > 1 => Self::Either(value),
@@ -226,4 +229,10 @@ pub fn keys_read<'a>(function: &'a Function<'a>, is_bound: bool) -> Option<Vec<&
         FunctionNode::Lambda(lambda) => syntax::each_subexpression(&lambda.body, visit),
     }
     (keys.len() == mentions).then_some(keys)
+}
+
+/// Whether it is an object of another framework, whose `|` may wrap the rest instead of feeding it.
+fn may_define_pipe(left: Value) -> bool {
+    let class = left.call().and_then(|it| it.callee.external());
+    class.is_some_and(|it| !it.starts_with("lang") && syntax::last_part(it).starts_with(char::is_uppercase))
 }

@@ -71,7 +71,12 @@ impl<'a> Outcome<'a> {
         if let Some(command) = value.call().filter(|it| it.is("langgraph.Command")) {
             self.is_open |= command.is_open();
             self.goto.is_open |= command.is_open();
-            if command.keyword("graph").is_some_and(|it| !it.value.is_none()) {
+            if let Some(graph) = command.keyword("graph").filter(|it| !it.value.is_none()) {
+                // One that is worked out may be `None` too, and the command then this graph's.
+                let is_parent = |it: Value| matches!(it.kind(), Kind::Attribute(_, "PARENT") | Kind::Text(_));
+                let may_be_own = !graph.value.options().all(is_parent);
+                self.is_open |= may_be_own;
+                self.goto.is_open |= may_be_own;
                 return;
             }
             if let Some(goto) = command.keyword("goto") {

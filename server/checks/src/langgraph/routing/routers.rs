@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use selfheal_python::flow::{EventKind, Kind};
 use selfheal_python::syntax;
+use selfheal_rules::Severity;
 
 use crate::langgraph::edits::spell;
 use crate::langgraph::model::{END, Graph, Model, PathMap, Router, Target, Targets};
@@ -22,6 +23,11 @@ pub fn missing_from_map<'a>(cx: &Context<'a>, model: &Model<'a>) {
             let mut others = others.filter(|it| function(it) == function(router));
             others.any(|it| it.map.as_ref().is_none_or(|it| it.is_open || it.get(name).is_some()))
         };
+        // A router that follows several nodes is given, at each, only the paths that it takes there.
+        let is_reused = graph.routers.iter().any(|it| {
+            let keys = |map: &PathMap<'a>| map.paths.iter().map(|(key, _)| *key).collect_vec();
+            function(it) == function(router) && it.map.as_ref().is_some_and(|it| keys(it) != keys(map))
+        });
         let declared = declared_values(cx, graph, router).unwrap_or_default();
         let named =
             router.returns.known.iter().chain(&declared.known).filter(|it| it.send.is_none());
@@ -41,6 +47,9 @@ pub fn missing_from_map<'a>(cx: &Context<'a>, model: &Model<'a>) {
         let mut finding = cx.report("router-value-missing-from-path-map", site, message);
         for target in missing.iter().filter(|it| it.site != site) {
             finding.related(target.site, "It is returned here");
+        }
+        if is_reused && missing.iter().all(|it| graph.node(it.name).is_some()) {
+            finding.severity(Severity::Hint);
         }
         finding.fix(mend(graph, router, map, &missing));
     }

@@ -5,6 +5,7 @@ use selfheal_rules::Severity;
 
 use super::clues::{fresh_source, is_test, is_turn};
 use super::lifetime::is_per_call;
+use crate::langchain::assumptions::severity_in;
 use crate::langgraph::edits::replace_with;
 use crate::langgraph::model::{Compiled, Invocation, Model, Reducer, Write, thread_of};
 use crate::{Context, Fix, edit};
@@ -123,7 +124,13 @@ pub fn not_a_saver<'a>(cx: &Context<'a>, model: &Model<'a>) {
             _ => continue,
         };
         let message = format!("This is {problem}, and the graph needs a saver");
-        cx.report("checkpointer-not-an-instance", saver.site, message).fix(fix);
+        let mut finding = cx.report("checkpointer-not-an-instance", saver.site, message);
+        // Before 0.2, `from_conn_string` gave the saver itself.
+        let is_sure = || severity_in(cx, "langgraph", Severity::Error, |it| it >= &[0, 2][..]) == Some(Severity::Error);
+        if saver.value.call().is_some() && !is_sure() {
+            finding.severity(Severity::Hint);
+        }
+        finding.fix(fix);
     }
 }
 

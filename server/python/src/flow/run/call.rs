@@ -5,6 +5,7 @@ use std::cell::Cell;
 use ruff_python_ast::{Expr, ExprCall};
 
 use super::Frame;
+use super::follow::has_stray_keyword;
 use crate::flow::{Argument, Call, Dict, EventKind, Function, Kind, Site, Ty, Value};
 use crate::syntax::last_part;
 
@@ -201,6 +202,11 @@ impl<'a> Frame<'a, '_> {
         receiver: Option<Value<'a>>,
         call: &'a Call<'a>,
     ) -> Value<'a> {
+        // The call fits some other class than the one which an annotation names.
+        if receiver.is_some_and(|it| !it.is_exact()) && has_stray_keyword(function, call) {
+            self.give_up(call);
+            return self.unknown(call.site);
+        }
         let result = self.follow(function, receiver, call).unwrap_or_else(|| {
             self.give_up(call);
             receiver.into_iter().for_each(Value::escape);

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use ruff_python_ast::{ExceptHandler, Expr, Stmt, StmtFor, StmtIf, StmtTry, StmtWhile, StmtWith};
 
+use super::expression::MAX_NESTING;
 use super::statement::End;
 use super::{Frame, MAX_OPTIONS};
 use crate::flow::effects::Effects;
@@ -15,9 +16,18 @@ type Outcome<'a> = Option<Vec<(&'a str, Binding<'a>)>>;
 
 impl<'a> Frame<'a, '_> {
     pub(super) fn test(&mut self, test: &'a Expr) -> Value<'a> {
-        let value = self.eval(test);
-        self.emit(EventKind::Test(value), self.site(test));
-        value
+        let site = self.site(test);
+        let (value, truth) = match test {
+            Expr::BoolOp(it) if self.nesting < MAX_NESTING => {
+                self.nesting += 1;
+                let outcome = self.short_circuit(it.op, &it.values, site);
+                self.nesting -= 1;
+                outcome
+            }
+            _ => (self.eval(test), None),
+        };
+        self.emit(EventKind::Test(value), site);
+        truth.map_or(value, |truth| self.make(Kind::Bool(truth), site))
     }
 
     pub(super) fn if_statement(&mut self, stmt: &'a StmtIf) -> End {

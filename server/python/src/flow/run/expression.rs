@@ -9,7 +9,7 @@ use crate::flow::{Dict, EventKind, Kind, List, Site, StepKind, Ty, Value};
 use crate::library::Builtin;
 
 /// Expressions nested deeper than this are unknown.
-const MAX_NESTING: usize = 200;
+pub(super) const MAX_NESTING: usize = 200;
 
 /// A value, and the expression that gave it here.
 pub(super) type Operand<'a> = (Value<'a>, Site<'a>);
@@ -82,7 +82,7 @@ impl<'a> Frame<'a, '_> {
                 );
                 return result;
             }
-            Expr::BoolOp(it) => return self.short_circuit(it.op, &it.values, site),
+            Expr::BoolOp(it) => return self.short_circuit(it.op, &it.values, site).0,
             Expr::If(choice) => return self.choose(choice, site),
             Expr::Compare(comparison) => return self.compare(comparison, site),
             Expr::UnaryOp(it) if it.op == UnaryOp::Not => {
@@ -209,7 +209,8 @@ impl<'a> Frame<'a, '_> {
         Some(self.library_result(&method, operand.ty()))
     }
 
-    fn short_circuit(&mut self, op: BoolOp, operands: &'a [Expr], site: Site<'a>) -> Value<'a> {
+    /// The value, and its truth where the last operand that runs settles that, as in `x and False`.
+    pub(super) fn short_circuit(&mut self, op: BoolOp, operands: &'a [Expr], site: Site<'a>) -> (Value<'a>, Option<bool>) {
         let (outer, goes_on) = (self.trail, op == BoolOp::And);
         let mut results = Vec::new();
         for (index, operand) in operands.iter().enumerate() {
@@ -228,7 +229,8 @@ impl<'a> Frame<'a, '_> {
             }
         }
         self.trail = outer;
-        self.join(results, site)
+        let truth = results.last().and_then(|it| it.truth()).filter(|it| *it != goes_on);
+        (self.join(results, site), truth)
     }
 
     fn choose(&mut self, choice: &'a ExprIf, site: Site<'a>) -> Value<'a> {
@@ -279,6 +281,7 @@ pub(super) fn decide<'a>(left: Value<'a>, op: CmpOp, right: Value<'a>) -> Option
     let contains = || match right.dict() {
         Some(dict) if dict.lacks(left.str()?) => Some(false),
         Some(dict) => dict.get(left.str()?)?.is_certain.then_some(true),
+        None if let Some(whole) = right.str() => Some(whole.contains(left.str()?)),
         None => {
             right.items()?.into_iter().try_fold(false, |found, it| Some(found | equal(left, it)?))
         }

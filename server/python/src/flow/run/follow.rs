@@ -17,6 +17,12 @@ const MAX_DEPTH_ELSEWHERE: usize = 3;
 /// How often one function's code is run for new closures or objects. Each run may make more.
 const MAX_EXTRA_RUNS: usize = 64;
 
+/// Whether a call gives a keyword that the function does not take.
+pub(super) fn has_stray_keyword(function: &Function, call: &Call) -> bool {
+    let closed = function.parameters().filter(|it| it.kwarg.is_none() && function.decorators.len() <= 1);
+    closed.is_some_and(|all| call.arguments.iter().filter_map(|it| it.name()).any(|it| !all.includes(it)))
+}
+
 /// Such a call raises before the body runs, and its arguments may stand in the wrong places.
 fn lacks_arguments(function: &Function, has_receiver: bool, call: &Call) -> bool {
     let given = call.positional().count() + usize::from(has_receiver);

@@ -45,7 +45,7 @@ fn has_member(value: Value, name: &str) -> Option<bool> {
     class.member(name).map(|_| true)
 }
 
-/// What `isinstance` says of a literal, a function or a library's object that was just built.
+/// What `isinstance` says of a literal, a function or an object that was just built.
 pub(super) fn is_instance<'a>(value: Value<'a>, classes: Value<'a>) -> Option<bool> {
     let is_container = |path: &str| CONTAINERS.split(' ').any(|it| it == last_part(path));
     let literal = match value.kind() {
@@ -59,6 +59,12 @@ pub(super) fn is_instance<'a>(value: Value<'a>, classes: Value<'a>) -> Option<bo
         _ => None,
     };
     let is_one = |class: Value<'a>| match (class.kind(), literal) {
+        (Kind::Class(wanted), _) if let Kind::Instance(own, Some(_)) = value.kind() => {
+            let is_heir = own.lineage().any(|it| it.site == wanted.site);
+            let is_named = |base: Value| base.external().is_some() || matches!(base.kind(), Kind::LibraryClass(_));
+            let is_sure = own.foreign_bases().all(is_named) && !wanted.has_foreign_base("Protocol");
+            (is_heir || is_sure).then_some(is_heir)
+        }
         (Kind::External(path), Some(actual)) if path == actual => Some(true),
         (Kind::External(path), Some(_)) => {
             (first_part(path) == "builtins" && path != "builtins.object").then_some(false)

@@ -157,7 +157,7 @@ impl<'a> Flow<'a> {
         let class = match owner.map(Value::kind) {
             Some(Kind::Class(class)) => class,
             Some(_) => return owner,
-            None => function.class()?,
+            None => function.class().filter(|_| !takes_no_self(function))?,
         };
         match function.kind {
             FunctionKind::StaticMethod => None,
@@ -191,6 +191,13 @@ impl<'a> Flow<'a> {
         self.runs.borrow_mut().push(run);
         run
     }
+}
+
+/// A class may be a mere namespace for functions, which are then called on the class.
+fn takes_no_self(function: &Function) -> bool {
+    let first = function.parameters().and_then(|it| it.iter().next());
+    function.kind == FunctionKind::Plain
+        && first.is_some_and(|it| !it.is_variadic() && !it.name().contains("self") && it.name() != "cls")
 }
 
 impl<'a, 'r> Frame<'a, 'r> {
