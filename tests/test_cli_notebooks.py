@@ -34,6 +34,12 @@ def test_a_broken_cell_hides_no_finding_in_another(check, tmp_path):
     assert [finding["cell"] for finding in json.loads(check().stdout)] == [1, 2]
 
 
+@pytest.mark.parametrize("line", ["key = <your-key>", "OpenAI(api_key='OPENAI_API_KEY')"])
+def test_a_blank_for_the_reader_to_fill_is_a_hint(check, tmp_path, line):
+    write(tmp_path, {"a.ipynb": notebook(f"from openai import OpenAI\n{line}")})
+    assert [finding["severity"] for finding in json.loads(check().stdout)] == ["hint"]
+
+
 def test_another_language_is_left_alone(check, tmp_path):
     write(tmp_path, {"a.ipynb": notebook(BROKEN).replace('"python"', '"julia"')})
     assert found(check()) == []

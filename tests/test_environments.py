@@ -222,6 +222,63 @@ def test_an_integration_that_has_no_table_is_left_alone(findings, tmp_path):
     assert findings() == []
 
 
+PYDANTIC_1_MODEL = """
+from llama_index.core.vector_stores.types import BasePydanticVectorStore
+
+class Store(BasePydanticVectorStore):
+    stores_text = True
+"""
+ROUTER_WITH_OWN_SCHEMA = """
+from typing import TypedDict
+from langgraph.graph import END, START, StateGraph
+
+class Part(TypedDict):
+    text: str
+
+class State(Part):
+    limit: int
+
+def route(state: Part):
+    return END if state["limit"] else "a"
+
+builder = StateGraph(State).add_node("a", lambda state: {}).add_edge(START, "a")
+builder.add_conditional_edges("a", route).compile()
+"""
+SAVER_FROM_ADDRESS = """
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
+
+builder = StateGraph(MessagesState).add_node("a", lambda state: {}).add_edge(START, "a")
+builder.compile(checkpointer=SqliteSaver.from_conn_string(":memory:"))
+"""
+TEXT_ASSIGNED = "from llama_index.core import Document\nDocument().text = 'a'\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "may_work", "fails"),
+    [
+        (PYDANTIC_1_MODEL, "llama-index==0.10.62", "llama-index==0.12.10"),
+        (ROUTER_WITH_OWN_SCHEMA, "langgraph==0.2.76", "langgraph==0.6.0"),
+        (SAVER_FROM_ADDRESS, "langgraph", "langgraph==0.6.0"),
+        (TEXT_ASSIGNED, "llama-index>=0.10", "llama-index==0.13.0"),
+    ],
+)
+def test_code_that_an_older_release_accepts(findings, tmp_path, code, may_work, fails):
+    def faults(pin):
+        write(tmp_path, {"requirements.txt": f"{pin}\nlanggraph-checkpoint-sqlite", "app.py": code})
+        return [it for it in findings() if it["severity"] in ("error", "warning")]
+
+    assert faults(may_work) == []
+    assert len(faults(fails)) == 1
+
+
+def test_one_embedding_package_does_not_stand_for_the_others(findings, tmp_path):
+    pins = "llama-index==0.10.62\nllama-index-embeddings-cohere\n"
+    code = "from llama_index.embeddings.cohere import CohereEmbedding\n"
+    write(tmp_path, {"requirements.txt": pins, "app.py": code})
+    assert findings() == []
+
+
 def test_with_no_version_known_findings_are_hints_with_one_notice(selfheal, tmp_path):
     write(tmp_path, {"a.py": OLD_IMPORT, "sub/b.py": OLD_IMPORT})
     done = selfheal("check", "--fix", "--output-format", "json")

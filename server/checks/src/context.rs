@@ -94,6 +94,7 @@ impl<'a> Context<'a> {
             let site = Site::new(&file, finding.location.range);
             let is_half_typed = finding.check.name != "syntax-error" && file.is_damaged(site.range);
             intent::soften_one_off(finding, site);
+            intent::soften_bad_example(finding, site);
             intent::soften_leftover(finding, site, self.file);
             !is_half_typed && !intent::is_foreseen(finding, site)
         });

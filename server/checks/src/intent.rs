@@ -1,11 +1,17 @@
 //! What the code round a finding shows of its author's intent, whichever check it comes from.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use selfheal_python::ast::{ExceptHandler, Stmt};
 use selfheal_python::flow::Site;
 use selfheal_python::{SourceFile, syntax};
 use selfheal_rules::Severity;
 
 use crate::{Finding, usage};
+
+/// A comment farther above a finding than this is about other code.
+const MAX_LESSON_LINES: usize = 6;
 
 /// The checks on what goes wrong only for some of a model's replies.
 const BY_CHANCE: &[&str] =
@@ -22,6 +28,21 @@ pub fn is_foreseen(finding: &Finding, site: Site) -> bool {
 pub fn soften_one_off(finding: &mut Finding, site: Site) {
     let is_repeated = |it: &&Stmt| it.is_function_def_stmt() || it.is_while_stmt();
     if BY_CHANCE.contains(&finding.check.name) && !site.statements().iter().any(is_repeated) {
+        finding.severity = Severity::Hint;
+    }
+}
+
+/// How a lesson says that the next lines are its bad example.
+static OWNED_UP: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)^\s*#[ -~]*\b(this (does not|doesn't|will not|won't) work|this will (fail|raise)|wrong on purpose)")
+        .expect("the pattern is valid")
+});
+
+/// Code under such a comment, in the same paragraph, is meant to be wrong.
+pub fn soften_bad_example(finding: &mut Finding, site: Site) {
+    let before = &site.file.text()[..site.range.start().to_usize()];
+    let mut paragraph = before.lines().rev().skip(1).take_while(|it| !it.trim().is_empty()).take(MAX_LESSON_LINES);
+    if paragraph.any(|line| OWNED_UP.is_match(line)) {
         finding.severity = Severity::Hint;
     }
 }

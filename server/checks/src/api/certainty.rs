@@ -21,6 +21,7 @@ const VERSIONED: &[&str] = &[
     "tool-error-not-handled",
     "undeclared-model-field",
     "unknown-argument",
+    "wrong-engine-method",
 ];
 
 /// Text by which a notebook or a script shows that it gets its own packages.

@@ -62,6 +62,10 @@ fn unannotated<'a>(cx: &Context<'a>, class: &'a Class<'a>) {
             continue;
         }
         let value = class.member(&name.id);
+        // Pydantic takes a function for a method, and leaves it alone.
+        if value.is_some_and(|it| it.function().is_some()) {
+            continue;
+        }
         let annotation = match (value.map(Value::ty), value.map(Value::kind)) {
             (Some(Ty::Builtin(Builtin::Str)), _) => Some("str"),
             (Some(Ty::Builtin(Builtin::Bool)), _) => Some("bool"),

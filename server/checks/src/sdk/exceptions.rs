@@ -115,10 +115,15 @@ fn shadowed<'a>(
         site,
         format!("An earlier clause catches `{}` too, so this one never gets it", narrow.name()),
     )
+    .severity(if raises_again(wider) && raises_again(handler) { Severity::Hint } else { Severity::Warning })
     .pattern("MCTDS")
     .related(site.at(wider.node.type_.as_deref()?), "this catches it first")
     .fix((handler.types.len() == 1).then(|| Fix::guess("Put the narrower clause first", swap)));
     Some(())
+}
+
+fn raises_again(handler: &Handler) -> bool {
+    handler.node.body.last().and_then(|it| it.as_raise_stmt()).is_some_and(|it| it.exc.is_none())
 }
 
 /// The SDKs wrap every failure of a request in an exception of their own.

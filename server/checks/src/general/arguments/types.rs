@@ -127,6 +127,7 @@ fn misfit<'a>(cx: &Context<'a>, call: &Call, callee: &Callee, bound: &Bound<'a>)
         }
         // A parameter that has the list's own name is more likely annotated wrongly.
         (Type::Many(_), Kind::Parameter(name, _)) if name == parameter => {}
+        (Type::Many(_), _) if value.str() == Some("") => {}
         (Type::Many(_), _) if value.ty().is_str() && is_iterated(call, parameter) => {
             let message = format!(
                 "`{title}` takes a list for `{parameter}`, so it reads this string one character at a time"
@@ -201,6 +202,8 @@ fn misfit<'a>(cx: &Context<'a>, call: &Call, callee: &Callee, bound: &Bound<'a>)
             )
             .fix(fix);
         }
+        // It only shows its argument, as `print` does.
+        _ if call.is("llama_index.print_text") => {}
         _ if wants_text(wanted) => crate::general::used_as_string::report(
             cx,
             value,

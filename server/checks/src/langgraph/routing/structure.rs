@@ -53,7 +53,9 @@ pub fn duplicate<'a>(cx: &Context<'a>, model: &Model<'a>) {
     // A notebook's cell may be run in place of an earlier one.
     for graph in model.graphs.iter().filter(|it| it.origin.site.file.source.notebook.is_none()) {
         for (first, second) in graph.nodes.iter().filter(|it| it.is_certain).tuple_combinations() {
-            if first.name.name == second.name.name && !second.call.trail.expects("ValueError") {
+            // One line that is met in two runs may have had another builder in each.
+            let is_met_twice = first.call.site == second.call.site && first.call.trail.root() != second.call.trail.root();
+            if first.name.name == second.name.name && !is_met_twice && !second.call.trail.expects("ValueError") {
                 let message = format!("The graph already has a node `{}`", first.name.name);
                 let removal = remove_step(second.call)
                     .filter(|_| first.value == second.value && second.call.name == "add_node");

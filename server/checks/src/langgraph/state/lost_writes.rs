@@ -5,9 +5,10 @@ use selfheal_python::Ranged;
 use selfheal_python::flow::{Event, EventKind, Kind, Value};
 use selfheal_rules::Severity;
 
+use super::needs::may_be_needed;
 use crate::langgraph::edits::{is_within, read_key, replace_step, spell};
 use crate::langgraph::model::{Access, Action, Graph, Model, Outcome, Router, START, Write};
-use crate::{Context, Edit, Fix, edit};
+use crate::{Context, Edit, Fix, edit, usage};
 
 /// `state-write-in-router`
 pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
@@ -23,7 +24,15 @@ pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
         if is_also_node || action.run.calls().any(|it| it.is("langgraph.Send")) {
             continue;
         }
-        for (event, write) in action.assignments().filter(|(_, it)| graph.key(it.name).is_some()) {
+        // A helper that other code calls too may have its writes for that.
+        let is_shared = |event: &Event<'a>| {
+            let own = action.function.def().map_or("", |it| action.function.site.at(it).text());
+            let mut helpers = event.trail.functions().filter(|it| it.site != action.function.site);
+            helpers.any(|it| usage::mentions(it.site.file.text(), it.name()) > 1 + usage::mentions(own, it.name()).max(1))
+                || graph.nodes.iter().filter_map(|it| it.action.as_ref()).any(|it| it.assignments().any(|(it, _)| it.site == event.site))
+        };
+        let writes = action.assignments().filter(|(_, it)| graph.key(it.name).is_some());
+        for (event, write) in writes.filter(|(it, _)| !is_shared(it)) {
             let message = format!(
                 "A router cannot change the state, so this write to `{}` is discarded",
                 write.name
@@ -32,7 +41,7 @@ pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
             finding
                 .related(router.path.site, "It is used as a router here")
                 .fix(as_node(graph, router, action));
-            if is_set_anew(graph, router, action, &write) {
+            if is_set_anew(graph, router, action, &write) || is_repeat(graph, router, &write) || !may_be_needed(cx, model, graph, write.name) {
                 finding.severity(Severity::Hint);
             }
         }
@@ -47,6 +56,12 @@ fn is_set_anew<'a>(graph: &Graph<'a>, router: &Router<'a>, own: &Action<'a>, wri
     write.value.truth() == Some(false)
         && before.is_some_and(|it| it.outcomes.iter().all(sets))
         && !others.any(|it| it.reads_key(write.name))
+}
+
+/// Whether the router's node writes the same text under the same key.
+fn is_repeat<'a>(graph: &Graph<'a>, router: &Router<'a>, write: &Write<'a>) -> bool {
+    let mut earlier = graph.node(router.from.name).into_iter().flat_map(|it| it.writes());
+    write.value.str().is_some() && earlier.any(|it| it.name == write.name && it.value.str() == write.value.str())
 }
 
 /// Calls the router from a node of its own, which returns the changes along with the route.

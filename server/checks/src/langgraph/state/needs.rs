@@ -1,7 +1,7 @@
 //! Whether anything needs what is written under a key. A loss that nothing notices is only a hint.
 
 use itertools::Itertools;
-use selfheal_python::flow::{Call, EventKind, Kind, Value};
+use selfheal_python::flow::{Call, Event, EventKind, Kind, Value};
 
 use crate::langgraph::model::{Action, Graph, Model, Node, Read, Write};
 use crate::{Context, usage};
@@ -12,16 +12,30 @@ pub fn is_read<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, name:
     graph.actions().any(|action| uses(action, name)) || is_read_by_caller(cx, &runs, name)
 }
 
+/// Whether a declared key is read, or may be by a caller that takes the whole result.
+pub fn may_be_needed<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, name: &str) -> bool {
+    let runs = model.invocations_of(graph).map(|it| it.call).collect_vec();
+    let is_printed = || runs.iter().any(|it| it.trail.function().is_none()) && !is_only_picked_from(cx, &runs);
+    is_read(cx, model, graph, name)
+        || is_printed()
+        || is_handed_out(cx, if runs.is_empty() { graph.compile.as_slice() } else { &runs })
+}
+
 pub fn is_read_by_caller<'a>(cx: &Context<'a>, runs: &[&'a Call<'a>], name: &str) -> bool {
     let mut reads = cx.events().filter_map(Read::of).filter(|(_, read)| read.name == name);
     reads.any(|(owner, _)| owner.depends_on(|it| is_result_of(runs, it)))
 }
 
 /// Whether a read of the key does more than carry its old value into its new one.
-pub fn uses(action: &Action, name: &str) -> bool {
+fn uses<'a>(action: &Action<'a>, name: &str) -> bool {
     let writes = || action.outcomes.iter().flat_map(|it| &it.writes);
     let is_echo = |read: &Read| writes().any(|it| it.name == name && it.site.contains(read.site));
-    action.reads().any(|read| read.name == name && !is_echo(&read))
+    // What follows the action's own assignment reads that, and not what the graph kept.
+    let assigns = |event: &Event<'a>| {
+        Write::of_assignment(event).is_some_and(|(owner, it)| it.name == name && action.is_state(owner))
+    };
+    let reads = action.run.events.iter().take_while(|it| !assigns(it)).filter_map(Read::of);
+    reads.filter(|(owner, _)| Some(*owner) == action.state).any(|(_, read)| read.name == name && !is_echo(&read))
 }
 
 /// Whether one of these results goes whole to a caller that the project lacks, and which may so
@@ -87,6 +101,13 @@ pub fn is_scratch<'a>(node: &Node<'a>, write: &Write<'a>) -> bool {
         let holds = |it: Value<'a>| it.dict().is_some_and(|it| it.get(write.name).is_some());
         read.name == write.name && owner.options().any(holds)
     })
+}
+
+/// Whether the key is added to a copy of the state for a function that the node calls.
+pub fn is_lent<'a>(node: &Node<'a>, write: &Write<'a>) -> bool {
+    let calls = node.action.iter().flat_map(|it| it.run.calls()).filter(|it| it.callee.function().is_some());
+    let mut copies = calls.flat_map(|it| &it.arguments).filter_map(|it| it.value.dict()).filter(|it| !it.spreads().is_empty());
+    copies.any(|copy| copy.get(write.name).is_some_and(|it| it.key_site == write.key_site))
 }
 
 /// Whether all that the graph ever writes under a key is `[]` or `{}`.

@@ -1,8 +1,10 @@
 //! How nodes and routers read the state.
 
 use selfheal_python::flow::{Kind, StepKind, Value};
+use selfheal_rules::Severity;
 
 use super::undeclared_key::is_undeclared;
+use crate::langchain::assumptions::severity_in;
 use crate::langgraph::edits::read_key;
 use crate::langgraph::model::{Access, Action, Graph, Model, Read, Schema};
 use crate::wording::{misspelling_of, nearest};
@@ -45,6 +47,11 @@ pub fn mismatch<'a>(cx: &Context<'a>, model: &Model<'a>) {
                     sees_only_schema.then(|| missing_key(cx, graph, action, schema, &read))?
                 });
                 let Some((message, fix)) = problem else { continue };
+                // Earlier releases give a router the state of its node, whatever its annotation.
+                let heeds_annotation = || severity_in(cx, "langgraph", Severity::Error, |it| it >= &[0, 3, 10][..]).is_some();
+                if !is_node && graph.state.key(read.name).is_some() && schema.lacks(read.name) && !heeds_annotation() {
+                    continue;
+                }
                 let mut finding = cx.report("state-read-mismatch", read.site, message);
                 finding.fix(fix);
                 if let Some(class) = schema.class {

@@ -77,6 +77,7 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
                 if !is_filled_by_run(model, graph, node, key.name)
                     && appends(action, key.name).is_empty()
                     && is_run_once(model, graph)
+                    || is_never_filled(model, graph, key.name)
                     || is_unseen(cx, model, graph, node, key.name)
                 {
                     finding.severity(Severity::Hint);
@@ -85,6 +86,16 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
             }
         }
     }
+}
+
+/// Whether no node and no caller that is seen puts anything under a key.
+fn is_never_filled<'a>(model: &Model<'a>, graph: &Graph<'a>, name: &str) -> bool {
+    let mut given = model.invocations_of(graph).flat_map(|it| it.given());
+    name != "messages"
+        && graph.nodes.iter().all(|it| it.subgraph().is_none())
+        && !graph.writes().any(|(_, it)| it.name == name)
+        && !graph.actions().any(|it| it.reads_key(name))
+        && !given.any(|it| it.name == name && it.value.truth() != Some(false))
 }
 
 /// Whether no later node, and no caller, can notice the repeats.

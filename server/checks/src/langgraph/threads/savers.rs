@@ -31,7 +31,9 @@ pub fn missing<'a>(cx: &Context<'a>, model: &Model<'a>) {
         } else if !invocation.is_run() {
             (format!("`{}` raises", call.name), Severity::Error)
         } else if expects_history(model, invocation) {
-            ("the thread keeps no history".to_owned(), Severity::Warning)
+            // With a store, that may be all the memory that is meant.
+            let has_store = compiled.call.keyword("store").is_some();
+            ("the thread keeps no history".to_owned(), if has_store { Severity::Hint } else { Severity::Warning })
         } else {
             continue;
         };

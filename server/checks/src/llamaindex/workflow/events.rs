@@ -23,7 +23,7 @@ pub fn check<'a>(cx: &Context<'a>, workflow: &Workflow<'a>) {
                     && call.receiver.is_some_and(Value::is_exact)
                     && matches!(call.owner(), Ty::Project(it) if it.site == workflow.class.site)
             };
-            cx.calls().filter(is_run).for_each(|call| start_fields(cx, call, step, &reads));
+            cx.calls().filter(is_run).for_each(|call| start_fields(cx, workflow, call, step, &reads));
         } else if let Ty::Project(class) = event.ty {
             undeclared_fields(cx, workflow, event, class, &reads);
         }
@@ -62,6 +62,7 @@ fn reads<'a>(
 
 fn start_fields<'a>(
     cx: &Context<'a>,
+    workflow: &Workflow<'a>,
     call: &Call<'a>,
     step: &Step<'a>,
     reads: &[(&'a str, &'a Event<'a>)],
@@ -93,9 +94,11 @@ fn start_fields<'a>(
     }
     let missing = reads.iter().filter(|(name, _)| call.keyword(name).is_none());
     let missing = missing.unique_by(|(name, _)| *name).collect_vec();
-    let body = step.function.def().map_or("", |def| step.function.site.at(def).text());
+    // Every step that takes the event gets it, and each may pick the runs that are meant for it.
+    let starts = workflow.steps.iter().filter(|it| it.takes.iter().any(|it| it.name() == "StartEvent"));
+    let bodies = starts.filter_map(|it| Some(it.function.site.at(it.function.def()?).text())).join("\n");
     let is_read =
-        |key: &str| [".", "\"", "'"].iter().any(|it| body.contains(&format!("{it}{key}")));
+        |key: &str| [".", "\"", "'"].iter().any(|it| bodies.contains(&format!("{it}{key}")));
     let spare = call.arguments.iter().filter_map(|it| it.keyword);
     let spare =
         spare.filter(|(key, _)| !matches!(*key, "ctx" | "run_id") && !is_read(key)).collect_vec();

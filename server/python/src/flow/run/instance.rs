@@ -221,6 +221,12 @@ impl<'a> Frame<'a, '_> {
                 class.methods.iter().filter(is_later).flat_map(written).collect()
             })
         };
-        class.lineage().flat_map(of_one).filter(|(it, _)| *it == name).map(|(_, it)| *it).collect()
+        // An overridden method runs only if its heir calls it.
+        let may_run = |method: &&'a Function<'a>| {
+            let heir = class.member(method.name()).and_then(Value::function).filter(|it| it.site != method.site);
+            heir.and_then(|it| Some(it.site.at(it.def()?))).is_none_or(|it| it.text().contains(&format!(".{}(", method.name())))
+        };
+        let all = class.lineage().flat_map(of_one).filter(|(it, _)| *it == name);
+        all.map(|(_, it)| *it).filter(may_run).collect()
     }
 }
