@@ -22,6 +22,7 @@ pub fn is_foreseen(finding: &Finding, site: Site) -> bool {
     is_expected_to_fail(site)
         || is_shown_failing(finding, site)
         || is_one_attempt(finding.check.name, site)
+        || is_for_other_release(finding.check.name, site)
 }
 
 /// A script's top level asks one question, whose reply its author has seen.
@@ -41,7 +42,8 @@ static OWNED_UP: LazyLock<Regex> = LazyLock::new(|| {
 /// Code under such a comment, in the same paragraph, is meant to be wrong.
 pub fn soften_bad_example(finding: &mut Finding, site: Site) {
     let before = &site.file.text()[..site.range.start().to_usize()];
-    let mut paragraph = before.lines().rev().skip(1).take_while(|it| !it.trim().is_empty()).take(MAX_LESSON_LINES);
+    let mut paragraph =
+        before.lines().rev().skip(1).take_while(|it| !it.trim().is_empty()).take(MAX_LESSON_LINES);
     if paragraph.any(|line| OWNED_UP.is_match(line)) {
         finding.severity = Severity::Hint;
     }
@@ -71,6 +73,22 @@ fn is_shown_failing(finding: &Finding, site: Site) -> bool {
         let caught = handler.type_.as_deref().and_then(syntax::dotted);
         caught.is_some_and(|it| finding.message.contains(&format!("`{}`", syntax::last_part(&it))))
     })
+}
+
+/// Whether a call is chosen by asking for a signature, or after another has raised `TypeError`.
+fn is_for_other_release(check: &str, site: Site) -> bool {
+    let is_fallback = |ExceptHandler::ExceptHandler(it): &ExceptHandler| {
+        site.at(it).contains(site)
+            && it.type_.as_deref().is_some_and(|it| site.at(it).text().contains("TypeError"))
+    };
+    let is_chosen = || {
+        let mut choices = site.function().into_iter().flat_map(|it| &it.body);
+        site.file.text().contains("inspect.signature(") && choices.any(|it| it.is_if_stmt())
+    };
+    let handlers =
+        || site.statements().into_iter().filter_map(Stmt::as_try_stmt).flat_map(|it| &it.handlers);
+    matches!(check, "missing-argument" | "unknown-argument")
+        && (handlers().any(is_fallback) || is_chosen())
 }
 
 /// Whether it lies in a test's `with pytest.raises(...)`, or the like.

@@ -85,8 +85,12 @@ pub fn check(cx: &Context) {
             _ => continue,
         };
         // With no values to fill in, it only tries the template out.
-        let is_trial = value.call().is_some_and(|it| name.starts_with("format") && it.arguments.is_empty() && !it.is_open());
-        if is_trial || is_deliberate(event.site, event.trail) {
+        let is_trial = value.call().is_some_and(|it| {
+            name.starts_with("format") && it.arguments.is_empty() && !it.is_open()
+        });
+        // A method that hands its call on to a namesake knows what that one does.
+        let is_handed_on = event.trail.function().is_some_and(|it| it.name() == name);
+        if is_trial || is_handed_on || is_deliberate(event.site, event.trail) {
             continue;
         }
         let fix = replaced.filter(|it| can_assign(*it)).map(|target| {

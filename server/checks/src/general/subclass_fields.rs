@@ -45,11 +45,15 @@ fn unannotated<'a>(cx: &Context<'a>, class: &'a Class<'a>) {
         .library_bases()
         .all(|base| base.foreign_bases.iter().any(|it| it == "pydantic.BaseModel"));
     // Older releases fall back on `pydantic.v1` where Pydantic 2 is installed.
-    let (distribution, since) = match class.library_bases().any(|it| it.module.name.starts_with("llama_index")) {
-        true => ("llama-index-core", [0, 11]),
-        false => ("langchain-core", [0, 3]),
+    let (distribution, since) =
+        match class.library_bases().any(|it| it.module.name.starts_with("llama_index")) {
+            true => ("llama-index-core", [0, 11]),
+            false => ("langchain-core", [0, 3]),
+        };
+    let Some(severity) = severity_in(cx, distribution, Severity::Error, |it| it >= &since[..])
+    else {
+        return;
     };
-    let Some(severity) = severity_in(cx, distribution, Severity::Error, |it| it >= &since[..]) else { return };
     for assign in class.node.body.iter().filter_map(Stmt::as_assign_stmt).filter(|_| is_pydantic_2)
     {
         let [Expr::Name(name)] = &assign.targets[..] else { continue };

@@ -24,7 +24,8 @@ pub fn check(cx: &Context) {
 /// Whether its line ends in the likes of `= <your-api-key>`.
 fn is_blank_to_fill(site: Site) -> bool {
     let line = site.file.text().line_str(site.range.start()).trim_end();
-    line.ends_with('>') && line.split_once('=').is_some_and(|(_, it)| it.trim_start().starts_with('<'))
+    line.ends_with('>')
+        && line.split_once('=').is_some_and(|(_, it)| it.trim_start().starts_with('<'))
 }
 
 /// Whether it is a Jinja or Cookiecutter template, which becomes Python only when it is rendered.

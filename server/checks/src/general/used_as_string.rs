@@ -40,6 +40,7 @@ pub fn check(cx: &Context) {
         if let EventKind::Return(value) = event.kind
             && is_reply(value)
             && value.is(MESSAGE)
+            && !value.is("langchain_core.ToolMessage")
             && promises_text(cx, event)
             && !is_unwrapped_elsewhere(cx, value, event.site)
         {

@@ -40,9 +40,11 @@ pub fn check(cx: &Context) {
                 .iter()
                 .filter(|it| it.name().starts_with("on_") && it.decorators.is_empty())
             {
-                match class.library_bases().any(|it| it.member(method.name()).is_some()) {
-                    true => keywords(cx, method),
-                    false => misnamed(cx, class, method),
+                let hook = class.library_bases().find_map(|it| it.method(method.name()));
+                match hook.map(|it| it.summary.parameters.iter().any(|it| it.name == "run_id")) {
+                    Some(true) => keywords(cx, method),
+                    Some(false) => {}
+                    None => misnamed(cx, class, method),
                 }
             }
         }

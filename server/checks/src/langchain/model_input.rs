@@ -101,9 +101,8 @@ fn flattened<'a>(cx: &Context<'a>, text: Value<'a>, is_chat: bool) {
         || prompt.variables.iter().any(|it| it.is_placeholder)
         || !prompt.messages.is_empty();
     // A lone message has no roles to tell apart.
-    let is_alone = prompt.texts.len() == 1
-        && prompt.messages.is_empty()
-        && !prompt.is_open
+    let is_alone = prompt.list.and_then(Value::items).is_some_and(|it| it.len() == 1)
+        && prompt.texts.len() == 1
         && prompt.variables.iter().all(|it| !it.is_placeholder);
     if has_roles && !is_alone && (is_chat || has_only_chat_models(cx)) {
         let name = format!("{}_messages", call.name);

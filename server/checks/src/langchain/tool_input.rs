@@ -96,7 +96,10 @@ fn arguments<'a>(cx: &Context<'a>, call: &'a Call<'a>) -> Option<()> {
         function.parameters().filter(|it| it.kwarg.is_none() && it.vararg.is_none())?;
     let is_lenient = ["args_schema", "infer_schema"].iter().any(|it| options.keyword(it).is_some());
     let is_picked = call.receiver.is_some_and(|it| call.trail.has_tested(it));
-    if is_lenient || is_picked || ["ValidationError", "ValueError"].iter().any(|it| call.trail.expects(it)) {
+    if is_lenient
+        || is_picked
+        || ["ValidationError", "ValueError"].iter().any(|it| call.trail.expects(it))
+    {
         return None;
     }
     let missing = required(function).into_iter().filter(|it| dict.lacks(it)).collect_vec();

@@ -265,7 +265,10 @@ fn first_only<'a>(
             && left.depends_on(|it| it == calls)
             && !it.site.text().contains(">="))
     });
-    let first = first.filter(|_| is_kept && !is_counted && !cx.calls().any(is_limited))?;
+    // Structured output asks for exactly one call.
+    let is_raw = matches!(reply.kind(), Kind::Item(_, key) if key.str() == Some("raw"));
+    let first =
+        first.filter(|_| is_kept && !is_raw && !is_counted && !cx.calls().any(is_limited))?;
     let message = "Only the first tool call is run, but a reply may hold several, and the API rejects a call that has no result";
     cx.report("only-first-tool-call", first, message)
         .severity(selfheal_rules::Severity::Warning)

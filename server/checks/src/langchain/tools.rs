@@ -45,7 +45,10 @@ pub fn check<'a>(cx: &Context<'a>) {
         let definition = |value: Value<'a>| {
             Some(Definition { call, options, value, function: value.function()? })
         };
-        let mut given = call.arguments.iter().filter(|it| it.name().is_none_or(is_for_function));
+        // A coroutine beside a function takes that one's description and schema.
+        let has_plain = call.argument(0, "func").is_some_and(|it| !it.value.is_none());
+        let counts = |name: &str| is_for_function(name) && !(has_plain && name == "coroutine");
+        let mut given = call.arguments.iter().filter(|it| it.name().is_none_or(counts));
         let Some(tool) = given.find_map(|it| definition(it.value)) else {
             // A loop over a registry makes a tool of each function in it.
             let each = call.arguments.first().filter(|_| infers && is_for_each(call));
@@ -178,7 +181,11 @@ fn single_input(cx: &Context, tool: &Definition) {
             tool.function.name(),
             listed(&needs)
         );
+        // A project may use a `Tool` as a mere record, and call its function itself.
+        let is_bypassed =
+            cx.flow.imports.search(|it| it.contains(".func(")).is_some_and(|it| !it.is_empty());
         cx.report("tool-signature-mismatch", tool.call.site, message)
+            .severity(if is_bypassed { Severity::Hint } else { Severity::Error })
             .related(tool.function.site, "defined here")
             .fix(structured());
     }

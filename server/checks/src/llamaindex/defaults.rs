@@ -171,7 +171,10 @@ pub fn embed_model_mismatch<'a>(cx: &Context<'a>) {
         }
         // A model that is handed on is `None` only for the callers that give none.
         let is_handed_on = load.keyword("embed_model").is_some_and(|it| it.site != it.value.site());
-        if is_handed_on || !reads(load, "embed_model") || models.iter().any(|it| is_default_embedding(it.value)) {
+        if is_handed_on
+            || !reads(load, "embed_model")
+            || models.iter().any(|it| is_default_embedding(it.value))
+        {
             continue;
         }
         let is_built_elsewhere = || {

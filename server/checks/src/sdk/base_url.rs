@@ -51,7 +51,9 @@ pub fn check<'a>(cx: &Context<'a>) {
             let Some(fault) = spelling(url).and_then(|url| fault(client, &url)) else { continue };
             // Code that inspects an address may mend it before use.
             let is_inspected = |it: &Event<'a>| matches!(it.kind, EventKind::Test(test) if test != url && test.depends_on(|it| it == url));
-            if address.options().count() > 1 && cx.events().any(is_inspected) {
+            // So may the branch that builds the client go with the one that chose the address.
+            let is_paired = || event.trail.is_conditional_since(address.trail());
+            if address.options().count() > 1 && (is_paired() || cx.events().any(is_inspected)) {
                 continue;
             }
             let literal = url.pieces().and_then(|it| it.last()?.literal());

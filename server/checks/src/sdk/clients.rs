@@ -54,7 +54,8 @@ fn needless_await<'a>(cx: &Context<'a>, event: &Event<'a>) -> Option<()> {
 fn wrong_loop<'a>(cx: &Context<'a>, event: &Event<'a>) -> Option<()> {
     let EventKind::Iterate { value, is_async: loops_async } = event.kind else { return None };
     // A stream that was not awaited has a check of its own.
-    is_async(cx, value, loops_async).filter(|it| *it != loops_async && value.ty().class().is_some())?;
+    is_async(cx, value, loops_async)
+        .filter(|it| *it != loops_async && value.ty().class().is_some())?;
     Request::of(value.call()?)?.is_streamed().filter(|it| *it)?;
     let (message, fix) = if loops_async {
         let keyword =

@@ -115,7 +115,11 @@ fn shadowed<'a>(
         site,
         format!("An earlier clause catches `{}` too, so this one never gets it", narrow.name()),
     )
-    .severity(if raises_again(wider) && raises_again(handler) { Severity::Hint } else { Severity::Warning })
+    .severity(if raises_again(wider) && raises_again(handler) {
+        Severity::Hint
+    } else {
+        Severity::Warning
+    })
     .pattern("MCTDS")
     .related(site.at(wider.node.type_.as_deref()?), "this catches it first")
     .fix((handler.types.len() == 1).then(|| Fix::guess("Put the narrower clause first", swap)));

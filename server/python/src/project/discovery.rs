@@ -67,7 +67,8 @@ fn own_environment(folder: &Path) -> Option<Environment> {
     let is_environment =
         |prefix: &PathBuf| ["pyvenv.cfg", "conda-meta"].iter().any(|it| prefix.join(it).exists());
     // One that was committed, or whose Python is gone, is not what the code runs in.
-    let can_run = |prefix: &PathBuf| Environment::at(prefix).is_some_and(|it| it.interpreter.exists());
+    let can_run =
+        |prefix: &PathBuf| Environment::at(prefix).is_some_and(|it| it.interpreter.exists());
     let local = LOCAL_ENVIRONMENTS.iter().map(|name| folder.join(name));
     let local = local.filter(is_environment).find(can_run);
     let prefix = local.or_else(|| poetry(folder)).or_else(|| pipenv(folder));

@@ -112,7 +112,9 @@ fn judge<'a>(
             format!("`{title}` silently ignores `{keyword}`: it belongs in `search_kwargs`");
         let mut finding = cx.report("swallowed-kwarg", site, message);
         finding.fix(into_search_kwargs(call));
-        if matches!(keyword, "k" | "top_k") && call.keyword(keyword).and_then(|it| it.value.int()) == Some(DEFAULT_K) {
+        if matches!(keyword, "k" | "top_k")
+            && call.keyword(keyword).and_then(|it| it.value.int()) == Some(DEFAULT_K)
+        {
             finding.severity(Severity::Hint);
         }
         return;
@@ -175,7 +177,13 @@ fn judge<'a>(
 }
 
 /// Whether little or nothing is lost with an option: it is about logs, or asks for what happens anyway.
-fn is_harmless<'a>(cx: &Context<'a>, call: &Call<'a>, callee: &Callee, keyword: &str, meant: Option<&str>) -> bool {
+fn is_harmless<'a>(
+    cx: &Context<'a>,
+    call: &Call<'a>,
+    callee: &Callee,
+    keyword: &str,
+    meant: Option<&str>,
+) -> bool {
     let Some(given) = call.keyword(keyword) else { return false };
     let (value, others) = (given.value, call.arguments.iter().filter(|it| it.site != given.site));
     let is_default = |default: &Constant| match default {
@@ -193,11 +201,19 @@ fn is_harmless<'a>(cx: &Context<'a>, call: &Call<'a>, callee: &Callee, keyword: 
     };
     // An object that also goes to another call has its effect there.
     let is_used_too = || {
-        let is_it = |it: &Argument<'a>| it.site != given.site && it.value.depends_on(|it| it.identity() == value.identity());
+        let is_it = |it: &Argument<'a>| {
+            it.site != given.site && it.value.depends_on(|it| it.identity() == value.identity())
+        };
         let mut calls = cx.calls().filter(|it| it.trail.root() == call.trail.root());
         given.site.expression().is_some_and(|it| it.is_name_expr())
             && !matches!(value.ty(), Ty::Builtin(_))
-            && calls.any(|it| it.callee.external().is_none() && it.arguments.iter().any(|it| is_it(it) && !it.value.depends_on(|it| Some(it) == call.result())))
+            && calls.any(|it| {
+                it.callee.external().is_none()
+                    && it
+                        .arguments
+                        .iter()
+                        .any(|it| is_it(it) && !it.value.depends_on(|it| Some(it) == call.result()))
+            })
     };
     // A tool keeps its options in the wrapper that does its work.
     let is_wrappers_default = || {
@@ -209,7 +225,8 @@ fn is_harmless<'a>(cx: &Context<'a>, call: &Call<'a>, callee: &Callee, keyword: 
         })
     };
     // An engine with a retriever of its own gets as many nodes as that and its reranker leave.
-    let is_reranked = keyword == "similarity_top_k" && call.keyword("node_postprocessors").is_some()
+    let is_reranked = keyword == "similarity_top_k"
+        && call.keyword("node_postprocessors").is_some()
         && call.keyword("retriever").is_some();
     is_about_output
         || is_reranked
@@ -218,7 +235,10 @@ fn is_harmless<'a>(cx: &Context<'a>, call: &Call<'a>, callee: &Callee, keyword: 
         || match meant {
             Some(meant) => callee.default_of(meant).is_some_and(is_default),
             None => {
-                value.truth() == Some(false) || value.str() == Some("default") || is_given_twice() || is_used_too()
+                value.truth() == Some(false)
+                    || value.str() == Some("default")
+                    || is_given_twice()
+                    || is_used_too()
             }
         }
 }

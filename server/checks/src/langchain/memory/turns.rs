@@ -1,7 +1,7 @@
 //! A list of messages that the code keeps itself, and that gains the wrong turns.
 
 use selfheal_python::ast::Stmt;
-use selfheal_python::flow::{Call, Kind, Run, Site, Value};
+use selfheal_python::flow::{Call, Kind, Run, Site, StepKind, Value};
 use selfheal_rules::Severity;
 
 use super::sharing::of_class;
@@ -214,7 +214,14 @@ fn replies<'a>(
         .first()
         .filter(|it| !is_handed_on && human_text(it).is_some_and(|it| it.text().is_none()))?;
     // A retry tells the model what was wrong with a reply that is dropped on purpose.
+    let made = sending.list().trail();
+    let is_one_off = own.len() == 1
+        && sending.list().list().is_some()
+        && made.root() == call.trail.root()
+        && made.function().is_some()
+        && !question.trail.since(made).any(|it| matches!(it.kind, StepKind::Loop(_)));
     (!question.trail.is_conditional_since(call.trail)
+        && !is_one_off
         && all.iter().all(|it| it.site == question.site))
     .then_some(())?;
     let fix = || {

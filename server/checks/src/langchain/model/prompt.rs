@@ -85,6 +85,7 @@ impl<'a> Prompt<'a> {
     /// Adds a template, a message, a list of them, or anything that can stand for one.
     fn add(&mut self, value: Value<'a>, site: Site<'a>, is_certain: bool) {
         self.parts += 1;
+        let known = self.variables.len();
         let pair = value.items().and_then(|parts| {
             Some((parts.first()?.str()?, value.list()?.entries().get(1).copied()?))
         });
@@ -110,7 +111,16 @@ impl<'a> Prompt<'a> {
                     }
                 });
             }
-            Kind::Call(call) if self.add_call(value, call, is_certain).is_some() => {}
+            Kind::Call(call) if self.add_call(value, call, is_certain).is_some() => {
+                // The branch that builds it may go with the one that chose its text.
+                let is_paired = |it: &&mut Variable<'a>| {
+                    it.branch.is_some_and(|it| call.trail.is_conditional_since(it))
+                };
+                self.variables[known..]
+                    .iter_mut()
+                    .filter(is_paired)
+                    .for_each(|it| it.is_required = false);
+            }
             _ => self.is_open |= !value.is(MESSAGE),
         }
     }

@@ -79,7 +79,9 @@ impl<'a> Step<'a> {
         match value.ty() {
             ty if ty.is("langchain_core.BaseChatModel") => Self::ChatModel,
             // `BaseLLM` is often written for any model, chat models included.
-            ty if ty.class().is_some_and(|it| it.name() == "BaseLLM") && value.call().is_none() => Self::Unknown,
+            ty if ty.class().is_some_and(|it| it.name() == "BaseLLM") && value.call().is_none() => {
+                Self::Unknown
+            }
             ty if ty.is("langchain_core.BaseLLM") => Self::TextModel,
             ty if ty.is("langchain_core.BaseRetriever") => Self::Retriever,
             _ if value.options().count() > 1 => Self::Either(value),
@@ -234,5 +236,7 @@ pub fn keys_read<'a>(function: &'a Function<'a>, is_bound: bool) -> Option<Vec<&
 /// Whether it is an object of another framework, whose `|` may wrap the rest instead of feeding it.
 fn may_define_pipe(left: Value) -> bool {
     let class = left.call().and_then(|it| it.callee.external());
-    class.is_some_and(|it| !it.starts_with("lang") && syntax::last_part(it).starts_with(char::is_uppercase))
+    class.is_some_and(|it| {
+        !it.starts_with("lang") && syntax::last_part(it).starts_with(char::is_uppercase)
+    })
 }

@@ -119,10 +119,16 @@ pub fn undeclared_jump<'a>(cx: &Context<'a>, _: &Model<'a>) {
             .decorators
             .iter()
             .any(|it| it.call().map_or(*it, |it| it.callee).function().is_some());
+        let is_configured_later = cx.calls().any(|call| {
+            let is_hook = |it: Value| it.function().is_some_and(|it| it.site == hook.function.site);
+            call.node.is_some()
+                && call.callee.call().is_some_and(|it| it.name == "hook_config")
+                && call.arguments.iter().any(|it| is_hook(it.value))
+        });
         let run = cx
             .flow
             .run_method(hook.function)
-            .filter(|_| !declared.is_open && !is_otherwise_decorated);
+            .filter(|_| !declared.is_open && !is_otherwise_decorated && !is_configured_later);
         for entry in run
             .into_iter()
             .flat_map(|it| it.result.options())

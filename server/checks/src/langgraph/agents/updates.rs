@@ -1,7 +1,7 @@
 //! The updates that tools and middleware return.
 
 use itertools::Itertools;
-use selfheal_python::flow::{Call, Class, EventKind, Function, Kind};
+use selfheal_python::flow::{Call, Class, EventKind, Function, Kind, Value};
 use selfheal_rules::Severity;
 
 use super::injection::new_schema;
@@ -89,7 +89,10 @@ fn is_needed<'a>(
     let mut reads = reads.filter(|(_, it)| !write.site.contains(it.site));
     let runs = model.siblings(compiled).map(|it| it.call).collect_vec();
     reads.any(|(owner, _)| owner.dict().is_none())
-        || is_handed_out(cx, if runs.is_empty() { std::slice::from_ref(&compiled.call) } else { &runs })
+        || is_handed_out(
+            cx,
+            if runs.is_empty() { std::slice::from_ref(&compiled.call) } else { &runs },
+        )
 }
 
 fn rename<'a>(schema: &Schema<'a>, write: &Write<'a>) -> Option<Fix> {
@@ -123,7 +126,10 @@ pub fn no_tool_message<'a>(cx: &Context<'a>, model: &Model<'a>) {
         model.all_parts().filter(|(_, it)| it.role == Role::Tool).map(|(_, it)| it.function);
     for tool in tools.unique_by(|it| it.site) {
         let lacks = |it: &&Outcome| {
+            // With no call to answer, the tool was run by hand.
+            let is_id = |it: Value| matches!(it.kind(), Kind::Parameter("tool_call_id", _));
             !it.is_open
+                && !it.trail.branches().any(|(test, _)| test.depends_on(is_id))
                 && it.writes.iter().all(|it| {
                     !it.name.contains("messages")
                         && it.value.list().is_none_or(|it| {

@@ -152,7 +152,18 @@ impl<'a> Graph<'a> {
         let roots = [self.origin, self.compile.unwrap_or(self.origin)].map(|it| it.trail.root());
         let is_step =
             |call: &&Call<'a>| STEPS.contains(&call.name) && roots.contains(&call.trail.root());
-        let met = cx.calls().filter(is_step).map(|call| call.site).collect_vec();
+        // The same code may also build another graph, with other flags.
+        let is_twins = |call: &&Call<'a>| {
+            call.receiver
+                .and_then(origin)
+                .is_some_and(|it| it.site == self.origin.site && !std::ptr::eq(it, self.origin))
+        };
+        let met = cx
+            .calls()
+            .filter(is_step)
+            .filter(|it| !is_twins(it))
+            .map(|call| call.site)
+            .collect_vec();
         let place =
             |call: &&'a Call<'a>| (call.site.file.path(), call.trail.function().map(|it| it.site));
         calls.iter().unique_by(|call| place(call)).any(|call| {

@@ -144,7 +144,9 @@ impl<'a> Graph<'a> {
     /// Whether a node is a router that was also added as a node, which nothing ever runs.
     pub fn is_spare_router(&self, node: &Node<'a>) -> bool {
         let function = node.value.function().map(|it| it.site);
-        let is_same = |it: Value<'a>| it == node.value || function.is_some() && it.function().map(|it| it.site) == function;
+        let is_same = |it: Value<'a>| {
+            it == node.value || function.is_some() && it.function().map(|it| it.site) == function
+        };
         self.routers.iter().any(|it| is_same(it.path.value))
             && !self.reachable(START).has(node.name.name)
     }

@@ -73,7 +73,8 @@ impl<'a> Outcome<'a> {
             self.goto.is_open |= command.is_open();
             if let Some(graph) = command.keyword("graph").filter(|it| !it.value.is_none()) {
                 // One that is worked out may be `None` too, and the command then this graph's.
-                let is_parent = |it: Value| matches!(it.kind(), Kind::Attribute(_, "PARENT") | Kind::Text(_));
+                let is_parent =
+                    |it: Value| matches!(it.kind(), Kind::Attribute(_, "PARENT") | Kind::Text(_));
                 let may_be_own = !graph.value.options().all(is_parent);
                 self.is_open |= may_be_own;
                 self.goto.is_open |= may_be_own;

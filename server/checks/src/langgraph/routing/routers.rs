@@ -26,13 +26,16 @@ pub fn missing_from_map<'a>(cx: &Context<'a>, model: &Model<'a>) {
         // A router that follows several nodes is given, at each, only the paths that it takes there.
         let is_reused = graph.routers.iter().any(|it| {
             let keys = |map: &PathMap<'a>| map.paths.iter().map(|(key, _)| *key).collect_vec();
-            function(it) == function(router) && it.map.as_ref().is_some_and(|it| keys(it) != keys(map))
+            function(it) == function(router)
+                && it.map.as_ref().is_some_and(|it| keys(it) != keys(map))
         });
         let declared = declared_values(cx, graph, router).unwrap_or_default();
         let named =
             router.returns.known.iter().chain(&declared.known).filter(|it| it.send.is_none());
         let missing = named.filter(|it| {
-            map.get(it.name).is_none() && !is_covered_elsewhere(it.name) && !is_optional(map, it.name)
+            map.get(it.name).is_none()
+                && !is_covered_elsewhere(it.name)
+                && !is_optional(map, it.name)
         });
         let missing = missing.copied().unique_by(|it| it.name).collect_vec();
         let Some(first) = missing.first() else { continue };
@@ -62,7 +65,8 @@ fn is_optional(map: &PathMap, name: &str) -> bool {
     let mut is_found = false;
     syntax::each_statement(body, |stmt| {
         let text = given.at(stmt).text();
-        let is_about_map = text.starts_with(given.text()) && usage::mentions(text, given.text()) > 0;
+        let is_about_map =
+            text.starts_with(given.text()) && usage::mentions(text, given.text()) > 0;
         if is_about_map && given.at(stmt).statements().iter().any(|it| it.is_if_stmt()) {
             is_found |= usage::mentions(text, name) > 0 || name == END && text.contains("END");
         }

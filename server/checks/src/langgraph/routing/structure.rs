@@ -54,8 +54,12 @@ pub fn duplicate<'a>(cx: &Context<'a>, model: &Model<'a>) {
     for graph in model.graphs.iter().filter(|it| it.origin.site.file.source.notebook.is_none()) {
         for (first, second) in graph.nodes.iter().filter(|it| it.is_certain).tuple_combinations() {
             // One line that is met in two runs may have had another builder in each.
-            let is_met_twice = first.call.site == second.call.site && first.call.trail.root() != second.call.trail.root();
-            if first.name.name == second.name.name && !is_met_twice && !second.call.trail.expects("ValueError") {
+            let is_met_twice = first.call.site == second.call.site
+                && first.call.trail.root() != second.call.trail.root();
+            if first.name.name == second.name.name
+                && !is_met_twice
+                && !second.call.trail.expects("ValueError")
+            {
                 let message = format!("The graph already has a node `{}`", first.name.name);
                 let removal = remove_step(second.call)
                     .filter(|_| first.value == second.value && second.call.name == "add_node");
@@ -88,7 +92,9 @@ pub fn unreachable<'a>(cx: &Context<'a>, model: &Model<'a>) {
             let spells_it = |it: &Action| {
                 let text = it.function.def().map_or("", |def| it.function.site.at(def).text());
                 it.outcomes.iter().any(|it| it.command().is_some())
-                    && ['"', '\''].iter().any(|quote| text.contains(&format!("{quote}{}{quote}", node.name.name)))
+                    && ['"', '\'']
+                        .iter()
+                        .any(|quote| text.contains(&format!("{quote}{}{quote}", node.name.name)))
             };
             graph.is_spare_router(node)
                 || graph.actions().any(spells_it)

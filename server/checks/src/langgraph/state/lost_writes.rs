@@ -28,8 +28,14 @@ pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
         let is_shared = |event: &Event<'a>| {
             let own = action.function.def().map_or("", |it| action.function.site.at(it).text());
             let mut helpers = event.trail.functions().filter(|it| it.site != action.function.site);
-            helpers.any(|it| usage::mentions(it.site.file.text(), it.name()) > 1 + usage::mentions(own, it.name()).max(1))
-                || graph.nodes.iter().filter_map(|it| it.action.as_ref()).any(|it| it.assignments().any(|(it, _)| it.site == event.site))
+            helpers.any(|it| {
+                usage::mentions(it.site.file.text(), it.name())
+                    > 1 + usage::mentions(own, it.name()).max(1)
+            }) || graph
+                .nodes
+                .iter()
+                .filter_map(|it| it.action.as_ref())
+                .any(|it| it.assignments().any(|(it, _)| it.site == event.site))
         };
         let writes = action.assignments().filter(|(_, it)| graph.key(it.name).is_some());
         for (event, write) in writes.filter(|(it, _)| !is_shared(it)) {
@@ -41,7 +47,10 @@ pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
             finding
                 .related(router.path.site, "It is used as a router here")
                 .fix(as_node(graph, router, action));
-            if is_set_anew(graph, router, action, &write) || is_repeat(graph, router, &write) || !may_be_needed(cx, model, graph, write.name) {
+            if is_set_anew(graph, router, action, &write)
+                || is_repeat(graph, router, &write)
+                || !may_be_needed(cx, model, graph, write.name)
+            {
                 finding.severity(Severity::Hint);
             }
         }
@@ -49,7 +58,12 @@ pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
 }
 
 /// Whether the router alone reads the key, and its node writes that each time before it does.
-fn is_set_anew<'a>(graph: &Graph<'a>, router: &Router<'a>, own: &Action<'a>, write: &Write<'a>) -> bool {
+fn is_set_anew<'a>(
+    graph: &Graph<'a>,
+    router: &Router<'a>,
+    own: &Action<'a>,
+    write: &Write<'a>,
+) -> bool {
     let sets = |it: &Outcome| it.write(write.name).is_some_and(|it| it.is_certain);
     let before = graph.node(router.from.name).and_then(|it| it.action.as_ref());
     let mut others = graph.actions().filter(|it| it.function.site != own.function.site);
@@ -61,7 +75,8 @@ fn is_set_anew<'a>(graph: &Graph<'a>, router: &Router<'a>, own: &Action<'a>, wri
 /// Whether the router's node writes the same text under the same key.
 fn is_repeat<'a>(graph: &Graph<'a>, router: &Router<'a>, write: &Write<'a>) -> bool {
     let mut earlier = graph.node(router.from.name).into_iter().flat_map(|it| it.writes());
-    write.value.str().is_some() && earlier.any(|it| it.name == write.name && it.value.str() == write.value.str())
+    write.value.str().is_some()
+        && earlier.any(|it| it.name == write.name && it.value.str() == write.value.str())
 }
 
 /// Calls the router from a node of its own, which returns the changes along with the route.
@@ -173,10 +188,9 @@ pub fn not_returned<'a>(cx: &Context<'a>, model: &Model<'a>) {
 
 /// Whether a helper stores what it works out only if the key is empty, and returns it either way.
 fn is_cache<'a>(action: &Action<'a>, event: &Event<'a>, write: &Write<'a>) -> bool {
-    let tests_key = |(test, _): (Value<'a>, bool)| test.depends_on(|it| action.key_of(it) == Some(write.name));
-    let gives_it = |it: &Event<'a>| {
-        matches!(it.kind, EventKind::Return(value) if value.options().any(|it| it == write.value))
-    };
+    let tests_key =
+        |(test, _): (Value<'a>, bool)| test.depends_on(|it| action.key_of(it) == Some(write.name));
+    let gives_it = |it: &Event<'a>| matches!(it.kind, EventKind::Return(value) if value.options().any(|it| it == write.value));
     event.trail.branches().any(tests_key) && action.run.events.iter().any(gives_it)
 }
 

@@ -9,21 +9,32 @@ use crate::{Context, usage};
 /// Whether a node, a router or the caller reads the key, for more than to write it again.
 pub fn is_read<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, name: &str) -> bool {
     let runs = model.invocations_of(graph).map(|it| it.call).collect_vec();
-    graph.actions().any(|action| uses(action, name)) || is_read_by_caller(cx, &runs, name)
+    graph.actions().any(|action| uses(action, name))
+        || reads_by_caller(cx, &runs, name).next().is_some()
 }
 
 /// Whether a declared key is read, or may be by a caller that takes the whole result.
-pub fn may_be_needed<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, name: &str) -> bool {
+pub fn may_be_needed<'a>(
+    cx: &Context<'a>,
+    model: &Model<'a>,
+    graph: &Graph<'a>,
+    name: &str,
+) -> bool {
     let runs = model.invocations_of(graph).map(|it| it.call).collect_vec();
-    let is_printed = || runs.iter().any(|it| it.trail.function().is_none()) && !is_only_picked_from(cx, &runs);
+    let is_printed =
+        || runs.iter().any(|it| it.trail.function().is_none()) && !is_only_picked_from(cx, &runs);
     is_read(cx, model, graph, name)
         || is_printed()
         || is_handed_out(cx, if runs.is_empty() { graph.compile.as_slice() } else { &runs })
 }
 
-pub fn is_read_by_caller<'a>(cx: &Context<'a>, runs: &[&'a Call<'a>], name: &str) -> bool {
-    let mut reads = cx.events().filter_map(Read::of).filter(|(_, read)| read.name == name);
-    reads.any(|(owner, _)| owner.depends_on(|it| is_result_of(runs, it)))
+pub fn reads_by_caller<'a>(
+    cx: &Context<'a>,
+    runs: &[&'a Call<'a>],
+    name: &str,
+) -> impl Iterator<Item = Read<'a>> {
+    let reads = cx.events().filter_map(Read::of).filter(move |(_, read)| read.name == name);
+    reads.filter(|(owner, _)| owner.depends_on(|it| is_result_of(runs, it))).map(|(_, read)| read)
 }
 
 /// Whether a read of the key does more than carry its old value into its new one.
@@ -32,10 +43,13 @@ fn uses<'a>(action: &Action<'a>, name: &str) -> bool {
     let is_echo = |read: &Read| writes().any(|it| it.name == name && it.site.contains(read.site));
     // What follows the action's own assignment reads that, and not what the graph kept.
     let assigns = |event: &Event<'a>| {
-        Write::of_assignment(event).is_some_and(|(owner, it)| it.name == name && action.is_state(owner))
+        Write::of_assignment(event)
+            .is_some_and(|(owner, it)| it.name == name && action.is_state(owner))
     };
     let reads = action.run.events.iter().take_while(|it| !assigns(it)).filter_map(Read::of);
-    reads.filter(|(owner, _)| Some(*owner) == action.state).any(|(_, read)| read.name == name && !is_echo(&read))
+    reads
+        .filter(|(owner, _)| Some(*owner) == action.state)
+        .any(|(_, read)| read.name == name && !is_echo(&read))
 }
 
 /// Whether one of these results goes whole to a caller that the project lacks, and which may so
@@ -51,11 +65,18 @@ pub fn is_handed_out<'a>(cx: &Context<'a>, calls: &[&'a Call<'a>]) -> bool {
 /// Whether there are runs, and their results are never used whole.
 pub fn is_only_picked_from<'a>(cx: &Context<'a>, runs: &[&'a Call<'a>]) -> bool {
     let is_whole = |value: Value<'a>| {
-        is_result_of(runs, value) || value.dict().is_some() && value.operands().into_iter().any(|it| is_result_of(runs, it))
+        is_result_of(runs, value)
+            || value.dict().is_some()
+                && value.operands().into_iter().any(|it| is_result_of(runs, it))
     };
     let uses_whole = |kind| match kind {
-        EventKind::Return(it) | EventKind::Yield(it) | EventKind::Format(it) | EventKind::Spread(it) => is_whole(it),
-        EventKind::Iterate { value, .. } | EventKind::SetAttribute { value, .. } | EventKind::SetItem { value, .. } => is_whole(value),
+        EventKind::Return(it)
+        | EventKind::Yield(it)
+        | EventKind::Format(it)
+        | EventKind::Spread(it) => is_whole(it),
+        EventKind::Iterate { value, .. }
+        | EventKind::SetAttribute { value, .. }
+        | EventKind::SetItem { value, .. } => is_whole(value),
         EventKind::Call(call) => {
             call.arguments.iter().any(|it| is_whole(it.value))
                 || call.name != "get" && call.receiver.is_some_and(is_whole)
@@ -90,7 +111,12 @@ pub fn is_work<'a>(
 }
 
 /// Whether nothing that a node writes is kept or read, so that any of it may be its purpose.
-pub fn is_in_vain<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, node: &Node<'a>) -> bool {
+pub fn is_in_vain<'a>(
+    cx: &Context<'a>,
+    model: &Model<'a>,
+    graph: &Graph<'a>,
+    node: &Node<'a>,
+) -> bool {
     node.writes().all(|it| graph.key(it.name).is_none() && !is_read(cx, model, graph, it.name))
 }
 
@@ -105,8 +131,15 @@ pub fn is_scratch<'a>(node: &Node<'a>, write: &Write<'a>) -> bool {
 
 /// Whether the key is added to a copy of the state for a function that the node calls.
 pub fn is_lent<'a>(node: &Node<'a>, write: &Write<'a>) -> bool {
-    let calls = node.action.iter().flat_map(|it| it.run.calls()).filter(|it| it.callee.function().is_some());
-    let mut copies = calls.flat_map(|it| &it.arguments).filter_map(|it| it.value.dict()).filter(|it| !it.spreads().is_empty());
+    let calls = node
+        .action
+        .iter()
+        .flat_map(|it| it.run.calls())
+        .filter(|it| it.callee.function().is_some());
+    let mut copies = calls
+        .flat_map(|it| &it.arguments)
+        .filter_map(|it| it.value.dict())
+        .filter(|it| !it.spreads().is_empty());
     copies.any(|copy| copy.get(write.name).is_some_and(|it| it.key_site == write.key_site))
 }
 

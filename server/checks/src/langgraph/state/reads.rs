@@ -48,8 +48,15 @@ pub fn mismatch<'a>(cx: &Context<'a>, model: &Model<'a>) {
                 });
                 let Some((message, fix)) = problem else { continue };
                 // Earlier releases give a router the state of its node, whatever its annotation.
-                let heeds_annotation = || severity_in(cx, "langgraph", Severity::Error, |it| it >= &[0, 3, 10][..]).is_some();
-                if !is_node && graph.state.key(read.name).is_some() && schema.lacks(read.name) && !heeds_annotation() {
+                let heeds_annotation = || {
+                    severity_in(cx, "langgraph", Severity::Error, |it| it >= &[0, 3, 10][..])
+                        .is_some()
+                };
+                if !is_node
+                    && graph.state.key(read.name).is_some()
+                    && schema.lacks(read.name)
+                    && !heeds_annotation()
+                {
                     continue;
                 }
                 let mut finding = cx.report("state-read-mismatch", read.site, message);

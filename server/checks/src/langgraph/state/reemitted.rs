@@ -5,11 +5,13 @@ use selfheal_python::ast::Expr;
 use selfheal_python::flow::{Kind, Value};
 use selfheal_rules::Severity;
 
-use super::needs::{is_only_picked_from, is_read_by_caller};
+use super::needs::{is_only_picked_from, reads_by_caller};
 use super::only_new::{appends, only_changes, only_new};
 use super::resets::{is_trimmed, overwrite};
 use crate::langgraph::edits::{is_within, read_key};
-use crate::langgraph::model::{Action, Compiled, Graph, Key, Model, Node, Read, Reducer, Write, carries};
+use crate::langgraph::model::{
+    Action, Compiled, Graph, Key, Model, Node, Read, Reducer, Write, carries,
+};
 use crate::{Context, Fix, edit};
 
 pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
@@ -99,27 +101,39 @@ fn is_never_filled<'a>(model: &Model<'a>, graph: &Graph<'a>, name: &str) -> bool
 }
 
 /// Whether no later node, and no caller, can notice the repeats.
-fn is_unseen<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, node: &Node<'a>, name: &str) -> bool {
+fn is_unseen<'a>(
+    cx: &Context<'a>,
+    model: &Model<'a>,
+    graph: &Graph<'a>,
+    node: &Node<'a>,
+    name: &str,
+) -> bool {
     let is_saved = graph.compile.is_none_or(|it| !it.arguments.is_empty());
     let later = graph.reachable(node.name.name);
     let runs_later = |name: &str| is_saved || later.is_open || later.has(name);
     let notices = |action: Option<&Action<'a>>| {
-        action.is_none_or(|it| it.shares_state() || it.reads().any(|it| it.name == name && !ignores_repeats(&it)))
+        action.is_none_or(|it| {
+            it.shares_state() || it.reads().any(|it| it.name == name && !ignores_repeats(&it))
+        })
     };
     let mut nodes = graph.nodes.iter().filter(|it| runs_later(it.name.name));
-    let mut routers = graph.routers.iter().filter(|it| it.from.name == node.name.name || runs_later(it.from.name));
+    let mut routers = graph
+        .routers
+        .iter()
+        .filter(|it| it.from.name == node.name.name || runs_later(it.from.name));
     let runs = model.invocations_of(graph).map(|it| it.call).collect_vec();
     !graph.is_open
         && !nodes.any(|it| notices(it.action.as_ref()))
         && !routers.any(|it| notices(it.action.as_ref()))
         && is_only_picked_from(cx, &runs)
-        && !is_read_by_caller(cx, &runs, name)
+        && reads_by_caller(cx, &runs, name).all(|it| ignores_repeats(&it))
 }
 
-/// Whether a read only adds to the list, or makes a set of it.
+/// Whether a read only adds to the list, takes its last item, or makes a set of it.
 fn ignores_repeats(read: &Read) -> bool {
     match read.site.parent() {
         Some(Expr::Attribute(it)) => matches!(it.attr.as_str(), "append" | "extend"),
+        Some(Expr::Subscript(it)) => read.site.at(&*it.slice).text() == "-1",
         Some(Expr::Call(it)) => it.func.as_name_expr().is_some_and(|it| it.id == "set"),
         _ => false,
     }

@@ -5,7 +5,9 @@ use selfheal_python::flow::{EventKind, Kind, Ty};
 use selfheal_python::library::Builtin;
 use selfheal_rules::Severity;
 
-use super::needs::{is_always_empty, is_in_vain, is_lent, is_read, is_scratch, is_spare, is_work, written_with};
+use super::needs::{
+    is_always_empty, is_in_vain, is_lent, is_read, is_scratch, is_spare, is_work, written_with,
+};
 use crate::langgraph::model::{Access, Graph, Model, Node, Schema, Write};
 use crate::wording::{misspelling_of, nearest};
 use crate::{Context, Fix, edit};
@@ -32,7 +34,10 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
             let is_awaited = rename.as_ref().is_some_and(|(_, is_awaited)| *is_awaited);
             let is_idle = is_scratch(node, write)
                 || !is_awaited && (is_spare || !is_work(cx, model, graph, node, write));
-            if is_lent(node, write) || is_always_empty(graph, name) || is_idle && !is_read(cx, model, graph, name) {
+            if is_lent(node, write)
+                || is_always_empty(graph, name)
+                || is_idle && !is_read(cx, model, graph, name)
+            {
                 finding.severity(Severity::Hint);
             }
             match rename {

@@ -19,6 +19,7 @@ pub fn missing<'a>(cx: &Context<'a>, model: &Model<'a>) {
         if !is_omitted
             || compiled.is_changed()
             || model.is_nested(call)
+            || has_config_of_other_run(model, invocation)
             || call.trail.expects("ValueError")
         {
             continue;
@@ -33,7 +34,10 @@ pub fn missing<'a>(cx: &Context<'a>, model: &Model<'a>) {
         } else if expects_history(model, invocation) {
             // With a store, that may be all the memory that is meant.
             let has_store = compiled.call.keyword("store").is_some();
-            ("the thread keeps no history".to_owned(), if has_store { Severity::Hint } else { Severity::Warning })
+            (
+                "the thread keeps no history".to_owned(),
+                if has_store { Severity::Hint } else { Severity::Warning },
+            )
         } else {
             continue;
         };
@@ -65,6 +69,15 @@ pub fn add_saver(compiled: &Compiled) -> Option<Fix> {
     };
     let add = edit::add_argument(compiled.call, &format!("checkpointer={code}"))?;
     Some(Fix::guess("Give the graph a checkpointer", import.into_iter().chain([add])))
+}
+
+/// A config that is handed in, and that no run of this graph is given, may hold a parent's saver.
+fn has_config_of_other_run<'a>(model: &Model<'a>, invocation: &Invocation<'a>) -> bool {
+    let config = invocation.config().map(|it| it.value.kind());
+    let mut runs = model.siblings(&invocation.compiled).filter(|it| it.is_run());
+    runs.all(|it| it.config().is_none())
+        && matches!(config, Some(Kind::Parameter(_, function))
+        if invocation.compiled.call.trail.functions().any(|it| it.site == function.site))
 }
 
 /// A thread's id may be there only for tracing, so this asks for signs of a conversation too.
@@ -128,7 +141,10 @@ pub fn not_a_saver<'a>(cx: &Context<'a>, model: &Model<'a>) {
         let message = format!("This is {problem}, and the graph needs a saver");
         let mut finding = cx.report("checkpointer-not-an-instance", saver.site, message);
         // Before 0.2, `from_conn_string` gave the saver itself.
-        let is_sure = || severity_in(cx, "langgraph", Severity::Error, |it| it >= &[0, 2][..]) == Some(Severity::Error);
+        let is_sure = || {
+            severity_in(cx, "langgraph", Severity::Error, |it| it >= &[0, 2][..])
+                == Some(Severity::Error)
+        };
         if saver.value.call().is_some() && !is_sure() {
             finding.severity(Severity::Hint);
         }

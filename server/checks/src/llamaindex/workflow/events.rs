@@ -23,7 +23,9 @@ pub fn check<'a>(cx: &Context<'a>, workflow: &Workflow<'a>) {
                     && call.receiver.is_some_and(Value::is_exact)
                     && matches!(call.owner(), Ty::Project(it) if it.site == workflow.class.site)
             };
-            cx.calls().filter(is_run).for_each(|call| start_fields(cx, workflow, call, step, &reads));
+            cx.calls()
+                .filter(is_run)
+                .for_each(|call| start_fields(cx, workflow, call, step, &reads));
         } else if let Ty::Project(class) = event.ty {
             undeclared_fields(cx, workflow, event, class, &reads);
         }
@@ -95,8 +97,10 @@ fn start_fields<'a>(
     let missing = reads.iter().filter(|(name, _)| call.keyword(name).is_none());
     let missing = missing.unique_by(|(name, _)| *name).collect_vec();
     // Every step that takes the event gets it, and each may pick the runs that are meant for it.
-    let starts = workflow.steps.iter().filter(|it| it.takes.iter().any(|it| it.name() == "StartEvent"));
-    let bodies = starts.filter_map(|it| Some(it.function.site.at(it.function.def()?).text())).join("\n");
+    let starts =
+        workflow.steps.iter().filter(|it| it.takes.iter().any(|it| it.name() == "StartEvent"));
+    let bodies =
+        starts.filter_map(|it| Some(it.function.site.at(it.function.def()?).text())).join("\n");
     let is_read =
         |key: &str| [".", "\"", "'"].iter().any(|it| bodies.contains(&format!("{it}{key}")));
     let spare = call.arguments.iter().filter_map(|it| it.keyword);

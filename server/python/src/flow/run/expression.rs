@@ -210,7 +210,12 @@ impl<'a> Frame<'a, '_> {
     }
 
     /// The value, and its truth where the last operand that runs settles that, as in `x and False`.
-    pub(super) fn short_circuit(&mut self, op: BoolOp, operands: &'a [Expr], site: Site<'a>) -> (Value<'a>, Option<bool>) {
+    pub(super) fn short_circuit(
+        &mut self,
+        op: BoolOp,
+        operands: &'a [Expr],
+        site: Site<'a>,
+    ) -> (Value<'a>, Option<bool>) {
         let (outer, goes_on) = (self.trail, op == BoolOp::And);
         let mut results = Vec::new();
         for (index, operand) in operands.iter().enumerate() {

@@ -19,8 +19,11 @@ const MAX_EXTRA_RUNS: usize = 64;
 
 /// Whether a call gives a keyword that the function does not take.
 pub(super) fn has_stray_keyword(function: &Function, call: &Call) -> bool {
-    let closed = function.parameters().filter(|it| it.kwarg.is_none() && function.decorators.len() <= 1);
-    closed.is_some_and(|all| call.arguments.iter().filter_map(|it| it.name()).any(|it| !all.includes(it)))
+    let closed =
+        function.parameters().filter(|it| it.kwarg.is_none() && function.decorators.len() <= 1);
+    closed.is_some_and(|all| {
+        call.arguments.iter().filter_map(|it| it.name()).any(|it| !all.includes(it))
+    })
 }
 
 /// Such a call raises before the body runs, and its arguments may stand in the wrong places.

@@ -172,8 +172,8 @@ impl<'a> Frame<'a, '_> {
             (own, other) => own.or(other),
         };
         if let Some(stored) = stored {
-            let ty =
-                class.field(name).map_or(Ty::Unknown, |it| self.flow.annotated_type(it.annotation));
+            let field = class.field(name).filter(|_| !stored.options().any(is_foreign_object));
+            let ty = field.map_or(Ty::Unknown, |it| self.flow.annotated_type(it.annotation));
             return Some(self.aged(stored, name, class.site.file, site).typed(ty));
         }
         let member = class.member(name)?;
@@ -223,10 +223,19 @@ impl<'a> Frame<'a, '_> {
         };
         // An overridden method runs only if its heir calls it.
         let may_run = |method: &&'a Function<'a>| {
-            let heir = class.member(method.name()).and_then(Value::function).filter(|it| it.site != method.site);
-            heir.and_then(|it| Some(it.site.at(it.def()?))).is_none_or(|it| it.text().contains(&format!(".{}(", method.name())))
+            let heir = class
+                .member(method.name())
+                .and_then(Value::function)
+                .filter(|it| it.site != method.site);
+            heir.and_then(|it| Some(it.site.at(it.def()?)))
+                .is_none_or(|it| it.text().contains(&format!(".{}(", method.name())))
         };
         let all = class.lineage().flat_map(of_one).filter(|(it, _)| *it == name);
         all.map(|(_, it)| *it).filter(may_run).collect()
     }
+}
+
+/// Whether a class that cannot be seen made it, which outranks the annotation of its field.
+fn is_foreign_object(value: Value) -> bool {
+    value.call().is_some_and(|it| it.is_opaque() && it.name.starts_with(char::is_uppercase))
 }

@@ -29,8 +29,13 @@ impl<'a> Frame<'a, '_> {
             "iscoroutinefunction" => {
                 subject.function().map(|it| it.is_async() && !it.is_generator())
             }
+            "isawaitable" | "iscoroutine" => {
+                matches!(subject.kind(), Kind::Coroutine(..)).then_some(true)
+            }
             "isasyncgenfunction" => subject.function().map(|it| it.is_async() && it.is_generator()),
-            "isgeneratorfunction" => subject.function().map(|it| !it.is_async() && it.is_generator()),
+            "isgeneratorfunction" => {
+                subject.function().map(|it| !it.is_async() && it.is_generator())
+            }
             _ => None,
         };
         if answer.is_none() || subject.call().is_none() {
@@ -61,9 +66,14 @@ pub(super) fn is_instance<'a>(value: Value<'a>, classes: Value<'a>) -> Option<bo
     let is_one = |class: Value<'a>| match (class.kind(), literal) {
         (Kind::Class(wanted), _) if let Kind::Instance(own, Some(_)) = value.kind() => {
             let is_heir = own.lineage().any(|it| it.site == wanted.site);
-            let is_named = |base: Value| base.external().is_some() || matches!(base.kind(), Kind::LibraryClass(_));
+            let is_named = |base: Value| {
+                base.external().is_some() || matches!(base.kind(), Kind::LibraryClass(_))
+            };
             let is_sure = own.foreign_bases().all(is_named) && !wanted.has_foreign_base("Protocol");
             (is_heir || is_sure).then_some(is_heir)
+        }
+        (Kind::Class(wanted), _) if literal.is_some() || value.list().is_some() => {
+            (!wanted.has_foreign_base("Protocol")).then_some(false)
         }
         (Kind::External(path), Some(actual)) if path == actual => Some(true),
         (Kind::External(path), Some(_)) => {

@@ -197,7 +197,9 @@ impl<'a> Flow<'a> {
 fn takes_no_self(function: &Function) -> bool {
     let first = function.parameters().and_then(|it| it.iter().next());
     function.kind == FunctionKind::Plain
-        && first.is_some_and(|it| !it.is_variadic() && !it.name().contains("self") && it.name() != "cls")
+        && first.is_some_and(|it| {
+            !it.is_variadic() && !it.name().contains("self") && it.name() != "cls"
+        })
 }
 
 impl<'a, 'r> Frame<'a, 'r> {

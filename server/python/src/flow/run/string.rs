@@ -198,7 +198,8 @@ impl<'a> Frame<'a, '_> {
                     "startswith" => text.starts_with(part),
                     _ => text.ends_with(part),
                 };
-                let truth = parts.iter().try_fold(false, |found, it| Some(found | has(it.str()?)))?;
+                let truth =
+                    parts.iter().try_fold(false, |found, it| Some(found | has(it.str()?)))?;
                 Some(self.make(Kind::Bool(truth), call.site))
             }
             "lower" => whole(str::to_lowercase),
