@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use selfheal_python::ast::{ExceptHandler, Stmt};
 use selfheal_python::flow::Site;
@@ -22,6 +23,7 @@ pub fn is_foreseen(finding: &Finding, site: Site) -> bool {
     is_expected_to_fail(site)
         || is_shown_failing(finding, site)
         || is_one_attempt(finding.check.name, site)
+        || is_for_other_client(finding.check.name, site)
         || is_for_other_release(finding.check.name, site)
 }
 
@@ -73,6 +75,29 @@ fn is_shown_failing(finding: &Finding, site: Site) -> bool {
         let caught = handler.type_.as_deref().and_then(syntax::dotted);
         caught.is_some_and(|it| finding.message.contains(&format!("`{}`", syntax::last_part(&it))))
     })
+}
+
+/// Whether a branch uses an attribute that holds now one kind of client and now another.
+fn is_for_other_client(check: &str, site: Site) -> bool {
+    if !matches!(check, "missing-await" | "response-of-another-api" | "sync-async-mixup") {
+        return false;
+    }
+    let statements = site.statements();
+    let mut path = site.text().trim_start_matches("await ").split('.');
+    let (Some("self"), Some(name), Some(Stmt::ClassDef(class))) =
+        (path.next(), path.next(), statements.first())
+    else {
+        return false;
+    };
+    let mut makers = Vec::new();
+    syntax::each_statement(&class.body, |stmt| {
+        let assign = stmt.as_assign_stmt().filter(|it| {
+            syntax::dotted(&it.targets[0]).is_some_and(|it| it.strip_prefix("self.") == Some(name))
+        });
+        makers.extend(assign.and_then(|it| syntax::dotted(&it.value.as_call_expr()?.func)));
+        true
+    });
+    !makers.iter().all_equal() && statements.iter().any(|it| it.is_if_stmt())
 }
 
 /// Whether a call is chosen by asking for a signature, or after another has raised `TypeError`.

@@ -2,7 +2,7 @@
 
 use selfheal_python::Ranged;
 use selfheal_python::ast::{CmpOp, Expr};
-use selfheal_python::flow::{Call, Event, EventKind, Kind, Site, Ty, Value};
+use selfheal_python::flow::{Call, Event, EventKind, Function, Kind, Site, Ty, Value};
 use selfheal_python::syntax::{first_part, is_listed};
 
 use crate::edit::can_await;
@@ -113,9 +113,20 @@ fn returned<'a>(cx: &Context<'a>, event: &Event<'a>, value: Value<'a>) {
     let promised =
         function.def().and_then(|def| def.returns.as_deref()).filter(|_| is_unfinished(value));
     let ty = promised.map(|it| cx.flow.annotated_type(cx.flow.annotation(function, it)));
-    if matches!(ty, Some(Ty::Builtin(_) | Ty::Mapping(_))) {
+    if matches!(ty, Some(Ty::Builtin(_) | Ty::Mapping(_))) && !hands_on_to_await(function) {
         missing_await(cx, event, value, "it is returned as the result");
     }
+}
+
+/// Whether a plain function shows that its caller is to do the awaiting, whatever it is annotated as.
+fn hands_on_to_await<'a>(function: &Function<'a>) -> bool {
+    let text = function.def().map_or("", |def| function.site.at(def).text());
+    let twin = function.name().strip_prefix('a').zip(function.class());
+    !function.is_async()
+        && (["await", "coroutine", "get_running_loop", "super()."]
+            .iter()
+            .any(|it| text.contains(it))
+            || twin.is_some_and(|(name, class)| class.member(name).is_some()))
 }
 
 fn missing_await<'a>(cx: &Context<'a>, used: &Event<'a>, value: Value<'a>, how: &str) {

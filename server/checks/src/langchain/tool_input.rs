@@ -45,7 +45,10 @@ fn definition<'a>(tool: Value<'a>) -> Option<(&'a Function<'a>, &'a Call<'a>)> {
 
 /// A subclass of `BaseTool` whose `_run` does not take the fields of its schema.
 fn subclass<'a>(cx: &Context<'a>, class: &'a Class<'a>) -> Option<()> {
-    let run = class.methods.iter().find(|it| it.name() == "_run" && it.decorators.is_empty())?;
+    let run = class
+        .methods
+        .iter()
+        .find(|it| it.name() == "_run" && it.decorators.is_empty() && !it.is_stub())?;
     let Kind::Class(schema) = class.field("args_schema")?.default?.kind() else { return None };
     let parameters =
         run.parameters().filter(|it| it.kwarg.is_none() && class.is("langchain_core.BaseTool"))?;

@@ -44,7 +44,9 @@ pub fn check<'a>(cx: &Context<'a>) {
 
 fn is_tolerant_of(event: &Event, owner: Value, name: &str) -> bool {
     let names = "text message delta function embedding embeddings parsed output_parsed text_stream get items keys total_tokens strip lower split content";
-    !is_listed(names, name) || is_tolerant(event, owner)
+    // The last test is the costly one.
+    let is_from_sdk = || name.starts_with("embedding") || Part::of(owner).is_some();
+    !is_listed(names, name) || !is_from_sdk() || is_tolerant(event, owner)
 }
 
 fn first_item<'a>(cx: &Context<'a>, event: &Event<'a>, list: Value<'a>, name: &str) -> Option<()> {

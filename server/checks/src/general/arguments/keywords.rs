@@ -34,7 +34,8 @@ pub fn check(cx: &Context) {
         for argument in &call.arguments {
             let Some((keyword, site)) = argument.keyword else { continue };
             // Options that several branches share need not suit each of them.
-            if !call.site.contains(site) && call.trail.branches().next().is_some() {
+            let mut trails = call.trail.functions().map(|it| it.trail).chain([call.trail]);
+            if !call.site.contains(site) && trails.any(|it| it.branches().next().is_some()) {
                 continue;
             }
             if call.site.contains(site) && crate::sdk::own_keyword(call, keyword).is_some() {

@@ -251,7 +251,7 @@ pub fn flatten(inner: Site) -> Option<Fix> {
 }
 
 fn is_trusted(value: Value) -> bool {
-    is_from_library(value) || value.list().is_some()
+    (is_from_library(value) || value.list().is_some()) && !value.identity().is_probed()
 }
 
 /// The type that all the items of a collection have.

@@ -6,7 +6,7 @@ use selfheal_rules::Severity;
 use super::context::{schema, settings};
 use crate::langgraph::edits::read_key;
 use crate::langgraph::model::{Access, Compiled, Model, Read, Schema, Supply};
-use crate::{Context, Fix, edit};
+use crate::{Context, Fix, edit, usage};
 
 /// The keys of a config that stay at its top.
 const CONFIG_KEYS: [&str; 8] = [
@@ -65,6 +65,10 @@ fn top_of_config<'a>(
     let config = read.owner_site()?.text();
     // `config.get("configurable", {}).get(name) or config.get(name)`
     read.site.statement().filter(|it| !read.site.at(*it).text().contains("configurable"))?;
+    let mut lines = read.site.function().into_iter().flat_map(|it| read.site.at(it).text().lines());
+    if lines.any(|it| it.contains("configurable") && usage::mentions(it, read.name) > 0) {
+        return None;
+    }
     let inner = read_key(config, Access::Item, read.site, "configurable");
     let message =
         format!("`{}` is under `configurable`, and not at the top of the config", read.name);

@@ -115,6 +115,9 @@ impl<'a> Frame<'a, '_> {
         let term =
             || self.make(Kind::Item(owner, key), site).typed(self.item_at_type(owner.ty(), key));
         match (owner.kind(), key.str()) {
+            _ if key.call().is_some_and(|it| it.callee.external() == Some("builtins.slice")) => {
+                self.make(Kind::Unknown(vec![owner]), site)
+            }
             (Kind::Dict(dict), Some(name)) if let Some(entry) = dict.get(name) => {
                 let is_stale = owner.has_escaped() || !entry.is_certain && dict.is_open();
                 if is_stale { self.join([entry.value, term()], site) } else { entry.value }

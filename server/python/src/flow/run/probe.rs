@@ -41,6 +41,12 @@ impl<'a> Frame<'a, '_> {
         if answer.is_none() || subject.call().is_none() {
             subject.options().chain([subject]).for_each(|it| it.0.is_probed.set(true));
         }
+        // What is asked of one item, the code takes to hold for its list.
+        if let (None, Kind::Item(list, _)) = (answer, subject.kind())
+            && list.list().is_some()
+        {
+            list.identity().0.is_probed.set(true);
+        }
         Some(self.make(Kind::Bool(answer.filter(|_| call.name != "getattr")?), call.site))
     }
 }
