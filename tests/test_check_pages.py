@@ -17,6 +17,16 @@ from fork_runner import USED_NETWORK
 from pages import all_examples
 
 EXAMPLES = all_examples()
+# Wrong examples of the cases that their check's page calls a hint or an info.
+ONLY_ADVISED = {
+    "first-block-not-text.wrong-1",
+    "history-shared-between-sessions.shape-wrong-2",
+    "tool-calls-may-be-none.wrong-1",
+    "undeclared-dependency.wrong-1",
+    "undeclared-state-key.shape-wrong-5",
+    "undeclared-state-key.shape-wrong-9",
+    "undeclared-state-key.shape-wrong-12",
+}
 
 
 def each_example(wanted):
@@ -81,6 +91,13 @@ def test_marked_lines_are_flagged(example, checked):
     lines = {(f["file"], f["start"]["line"]) for f in findings if f["rule"] == example.check}
     assert example.flagged_lines, "no line ends in `# flagged`"
     assert lines == example.flagged_lines, describe(findings)
+
+
+@each_example(lambda example: example.is_wrong and not example.is_advice)
+def test_wrong_code_is_more_than_a_hint(example, checked):
+    findings = checked[example].findings
+    is_fault = any(finding["rule"] == example.check for finding in faults(findings))
+    assert is_fault == (example.name not in ONLY_ADVISED), describe(findings)
 
 
 @each_example(lambda example: not example.is_wrong)

@@ -10,6 +10,7 @@ IPYTHON = [
     "%pip install -qU langchain\n!echo 'it's\nfiles = !ls",
     "%%bash\nfor f in *; do echo $f; done",
     "# On Colab only\n%%sh\necho a b",
+    "%%capture\n%%bash\nollama pull llama3",
     "pip install langgraph",
     "import asyncio\nawait asyncio.sleep(0)",
     "PromptTemplate?",

@@ -251,6 +251,19 @@ from langgraph.graph import START, MessagesState, StateGraph
 builder = StateGraph(MessagesState).add_node("a", lambda state: {}).add_edge(START, "a")
 builder.compile(checkpointer=SqliteSaver.from_conn_string(":memory:"))
 """
+UNSET_KEY = """
+from typing import TypedDict
+from langgraph.graph import StateGraph
+
+class State(TypedDict):
+    text: str
+    notes: str
+
+builder = StateGraph(State)
+builder.add_node("a", lambda state: {"text": state["notes"] or ""})
+builder.set_entry_point("a")
+builder.compile().invoke({"text": "Hi"})
+"""
 TEXT_ASSIGNED = "from llama_index.core import Document\nDocument().text = 'a'\n"
 
 
@@ -260,6 +273,7 @@ TEXT_ASSIGNED = "from llama_index.core import Document\nDocument().text = 'a'\n"
         (PYDANTIC_1_MODEL, "llama-index==0.10.62", "llama-index==0.12.10"),
         (ROUTER_WITH_OWN_SCHEMA, "langgraph==0.2.76", "langgraph==0.6.0"),
         (SAVER_FROM_ADDRESS, "langgraph", "langgraph==0.6.0"),
+        (UNSET_KEY, "langgraph==0.0.69", "langgraph==0.6.0"),
         (TEXT_ASSIGNED, "llama-index>=0.10", "llama-index==0.13.0"),
     ],
 )

@@ -88,14 +88,14 @@ impl<'a> Context<'a> {
     }
 
     pub fn into_findings(self) -> Vec<Finding> {
-        let mut findings = self.findings.into_inner();
+        let mut findings = self.findings.take();
         findings.retain_mut(|finding| {
             let Ok(file) = self.flow.imports.read(finding.location.path()) else { return true };
             let site = Site::new(&file, finding.location.range);
             let is_half_typed = finding.check.name != "syntax-error" && file.is_damaged(site.range);
             intent::soften_one_off(finding, site);
             intent::soften_bad_example(finding, site);
-            intent::soften_leftover(finding, site, self.file);
+            intent::soften_leftover(finding, site, &self);
             !is_half_typed && !intent::is_foreseen(finding, site)
         });
         findings

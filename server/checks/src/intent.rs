@@ -6,10 +6,10 @@ use itertools::Itertools;
 use regex::Regex;
 use selfheal_python::ast::{ExceptHandler, Stmt};
 use selfheal_python::flow::Site;
-use selfheal_python::{SourceFile, syntax};
+use selfheal_python::syntax;
 use selfheal_rules::Severity;
 
-use crate::{Finding, usage};
+use crate::{Context, Finding, usage};
 
 /// A comment farther above a finding than this is about other code.
 const MAX_LESSON_LINES: usize = 6;
@@ -24,7 +24,7 @@ pub fn is_foreseen(finding: &Finding, site: Site) -> bool {
         || is_shown_failing(finding, site)
         || is_one_attempt(finding.check.name, site)
         || is_for_other_client(finding.check.name, site)
-        || is_for_other_release(finding.check.name, site)
+        || is_for_other_release(finding, site)
 }
 
 /// A script's top level asks one question, whose reply its author has seen.
@@ -37,7 +37,7 @@ pub fn soften_one_off(finding: &mut Finding, site: Site) {
 
 /// How a lesson says that the next lines are its bad example.
 static OWNED_UP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i-u)^\s*#[ -~]*\b(this (does not|doesn't|will not|won't) work|this will (fail|raise)|wrong on purpose)")
+    Regex::new(r"(?i-u)^\s*#[ -~]*\b(this (does not|doesn't|will not|won't) work|wrong on purpose)[.:! ]*$")
         .expect("the pattern is valid")
 });
 
@@ -51,15 +51,15 @@ pub fn soften_bad_example(finding: &mut Finding, site: Site) {
     }
 }
 
-/// A private function that its module never names is left over, and never runs.
-pub fn soften_leftover(finding: &mut Finding, site: Site, analysed: &SourceFile) {
+/// A private function that the project never names is left over, and never runs.
+pub fn soften_leftover(finding: &mut Finding, site: Site, cx: &Context) {
     let Some(Stmt::FunctionDef(def)) = site.statements().first().copied() else { return };
     let is_private = def.name.starts_with('_') && !def.name.ends_with('_');
     if is_private
         && def.decorator_list.is_empty()
         && finding.check.name != "syntax-error"
         && usage::mentions(site.file.text(), &def.name) == 1
-        && site.file.path() == analysed.path()
+        && usage::is_named_only_in(cx, site.file, &def.name)
     {
         finding.severity = Severity::Hint;
     }
@@ -97,22 +97,24 @@ fn is_for_other_client(check: &str, site: Site) -> bool {
         makers.extend(assign.and_then(|it| syntax::dotted(&it.value.as_call_expr()?.func)));
         true
     });
-    !makers.iter().all_equal() && statements.iter().any(|it| it.is_if_stmt())
+    !makers.iter().map(|it| it.replace("Azure", "")).all_equal()
+        && statements.iter().any(|it| it.is_if_stmt())
 }
 
 /// Whether a call is chosen by asking for a signature, or after another has raised `TypeError`.
-fn is_for_other_release(check: &str, site: Site) -> bool {
+fn is_for_other_release(finding: &Finding, site: Site) -> bool {
     let is_fallback = |ExceptHandler::ExceptHandler(it): &ExceptHandler| {
         site.at(it).contains(site)
             && it.type_.as_deref().is_some_and(|it| site.at(it).text().contains("TypeError"))
     };
     let is_chosen = || {
-        let mut choices = site.function().into_iter().flat_map(|it| &it.body);
-        site.file.text().contains("inspect.signature(") && choices.any(|it| it.is_if_stmt())
+        let callee = syntax::last_part(finding.message.split('`').nth(1).unwrap_or_default());
+        let mut asked = site.file.text().lines().filter_map(|it| it.split_once("signature("));
+        asked.any(|(_, subject)| usage::mentions(subject, callee) > 0)
     };
     let handlers =
         || site.statements().into_iter().filter_map(Stmt::as_try_stmt).flat_map(|it| &it.handlers);
-    matches!(check, "missing-argument" | "unknown-argument")
+    matches!(finding.check.name, "missing-argument" | "unknown-argument")
         && (handlers().any(is_fallback) || is_chosen())
 }
 

@@ -53,6 +53,14 @@ pub fn soften_self_supplied(project: &Project, file: &SourceFile, findings: &mut
     }
 }
 
+/// The first releases of LangGraph treat unset keys, streams and much else in their own way.
+pub fn soften_early_langgraph(project: &Project, findings: &mut [Finding]) {
+    if project.version_of("langgraph").is_some_and(|it| it.version.release() < &[0, 1][..]) {
+        let on_graphs = findings.iter_mut().filter(|it| it.check.library == "LangGraph");
+        on_graphs.for_each(|it| soften(it, "LangGraph before 0.1 may differ"));
+    }
+}
+
 /// Makes hints of the findings that `in_oldest` does not give too.
 pub fn soften_uncertain(
     project: &Project,

@@ -19,7 +19,7 @@ mod rewrite;
 mod scan;
 mod service_context;
 
-pub use certainty::{soften_self_supplied, soften_uncertain};
+pub use certainty::{soften_early_langgraph, soften_self_supplied, soften_uncertain};
 pub use lookup::lookup_api;
 pub use methods::lacks;
 pub use replacement::successor;

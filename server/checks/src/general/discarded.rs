@@ -88,9 +88,14 @@ pub fn check(cx: &Context) {
         let is_trial = value.call().is_some_and(|it| {
             name.starts_with("format") && it.arguments.is_empty() && !it.is_open()
         });
-        // A method that hands its call on to a namesake knows what that one does.
+        // A method may hand its call on to a namesake in the project, which does change its object.
+        let is_overridden = || {
+            let definition = format!("def {name}(");
+            let files = cx.flow.imports.search(|it| it.contains(&definition)).unwrap_or_default();
+            files.iter().map(|it| it.text().matches(&definition).count()).sum::<usize>() > 1
+        };
         let is_handed_on = event.trail.function().is_some_and(|it| it.name() == name);
-        if is_trial || is_handed_on || is_deliberate(event.site, event.trail) {
+        if is_trial || is_handed_on && is_overridden() || is_deliberate(event.site, event.trail) {
             continue;
         }
         let fix = replaced.filter(|it| can_assign(*it)).map(|target| {

@@ -182,13 +182,17 @@ fn single_input(cx: &Context, tool: &Definition) {
             listed(&needs)
         );
         // A project may use a `Tool` as a mere record, and call its function itself.
-        let is_bypassed =
-            cx.flow.imports.search(|it| it.contains(".func(")).is_some_and(|it| !it.is_empty());
+        let is_bypassed = cx.flow.imports.search(calls_func).is_some_and(|it| !it.is_empty());
         cx.report("tool-signature-mismatch", tool.call.site, message)
             .severity(if is_bypassed { Severity::Hint } else { Severity::Error })
             .related(tool.function.site, "defined here")
             .fix(structured());
     }
+}
+
+/// `args.func(args)` is how `argparse` runs a subcommand.
+fn calls_func(text: &str) -> bool {
+    text.match_indices(".func(").any(|(at, _)| !text[..at].ends_with("args"))
 }
 
 fn schema(cx: &Context, tool: &Definition) {

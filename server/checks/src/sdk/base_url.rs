@@ -52,7 +52,10 @@ pub fn check<'a>(cx: &Context<'a>) {
             // Code that inspects an address may mend it before use.
             let is_inspected = |it: &Event<'a>| matches!(it.kind, EventKind::Test(test) if test != url && test.depends_on(|it| it == url));
             // So may the branch that builds the client go with the one that chose the address.
-            let is_paired = || event.trail.is_conditional_since(address.trail());
+            let is_paired = || {
+                let chose = |it: Value<'a>| !it.is_exact() && url.trail().has_tested(it);
+                event.trail.branches().any(|(test, _)| test.depends_on(chose))
+            };
             if address.options().count() > 1 && (is_paired() || cx.events().any(is_inspected)) {
                 continue;
             }
@@ -126,6 +129,8 @@ fn fault(client: Client, url: &str) -> Option<Fault> {
     let ending = |routes: &[&'static str]| routes.iter().copied().find(|it| path.ends_with(it));
     let is_ollama = host.ends_with(":11434");
     let (end, right, message) = match client {
+        // It is the default of settings that serve several vendors.
+        Client::Anthropic if host == "api.openai.com" => return None,
         Client::OpenAi
             if is_ollama && (path.is_empty() || path == "/api" || path.starts_with("/api/")) =>
         {

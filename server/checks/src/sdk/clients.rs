@@ -27,12 +27,12 @@ fn is_async(cx: &Context, reply: Value, uses_async: bool) -> Option<bool> {
 
 /// Whether only an annotation gives a client's kind, in a project that also makes the other.
 fn may_be_twin(cx: &Context, client: Value, is_async: bool) -> bool {
-    let names = ["OpenAI(", "AzureOpenAI(", "Anthropic("];
+    let names = ["OpenAI(", "Anthropic("];
     let makes_twin = |text: &str| {
         let mut places = names.iter().flat_map(|name| text.match_indices(name));
         places.any(|(at, _)| {
             let before = text[..at].trim_end_matches(char::is_alphabetic);
-            text[before.len()..at].starts_with("Async") != is_async
+            text[before.len()..at].trim_end_matches("Azure") == if is_async { "" } else { "Async" }
         })
     };
     client.call().is_none() && cx.flow.imports.search(makes_twin).is_none_or(|it| !it.is_empty())

@@ -44,7 +44,14 @@ fn is_foreign(code: &str) -> bool {
     let mut words = line.unwrap_or_default().split_whitespace();
     let first = words.next().unwrap_or_default();
     match first.strip_prefix("%%") {
-        Some(magic) => !PYTHON_BODIES.contains(&magic),
+        // Its body is run as a cell, and so may start with another cell magic.
+        Some(magic) if PYTHON_BODIES.contains(&magic) => {
+            let lines =
+                code.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
+            let mut magics = lines.map_while(|it| it.strip_prefix("%%")?.split_whitespace().next());
+            magics.any(|it| !PYTHON_BODIES.contains(&it))
+        }
+        Some(_) => true,
         None => AUTOMAGICS.contains(&first) && words.next().is_some_and(is_shell_word),
     }
 }

@@ -6,7 +6,7 @@ use selfheal_python::syntax;
 use selfheal_rules::Severity;
 
 use crate::langgraph::edits::spell;
-use crate::langgraph::model::{END, Graph, Model, PathMap, Router, Target, Targets};
+use crate::langgraph::model::{END, Graph, Model, Outcome, PathMap, Router, Target, Targets};
 use crate::wording::{listed, nearest};
 use crate::{Context, Edit, Fix, edit, usage};
 
@@ -51,7 +51,12 @@ pub fn missing_from_map<'a>(cx: &Context<'a>, model: &Model<'a>) {
         for target in missing.iter().filter(|it| it.site != site) {
             finding.related(target.site, "It is returned here");
         }
-        if is_reused && missing.iter().all(|it| graph.node(it.name).is_some()) {
+        let mut before = graph.node(router.from.name).into_iter().flat_map(|it| it.writes());
+        let is_steered = before.any(|write| {
+            write.value.str().is_some()
+                && router.action.as_ref().is_some_and(|it| it.reads_key(write.name))
+        });
+        if is_reused && is_steered && missing.iter().all(|it| graph.node(it.name).is_some()) {
             finding.severity(Severity::Hint);
         }
         finding.fix(mend(graph, router, map, &missing));
@@ -90,7 +95,13 @@ fn declared_values<'a>(
         .routers
         .iter()
         .filter(|it| it.action.as_ref().is_none_or(|it| it.reads_key(key.name)));
-    let mut written = graph.writes().filter(|(_, it)| it.name == key.name).map(|(_, it)| it.value);
+    // A node that always sets the key leaves nothing of what others wrote.
+    let before = graph.node(router.from.name).filter(|node| {
+        let sets = |it: &Outcome| it.write(key.name).is_some();
+        node.action.as_ref().is_some_and(|it| it.outcomes.iter().all(sets))
+    });
+    let writes = graph.writes().filter(|(node, _)| before.is_none_or(|it| std::ptr::eq(it, *node)));
+    let mut written = writes.filter(|(_, it)| it.name == key.name).map(|(_, it)| it.value);
     let is_alone = readers.count() == 1 && graph.nodes.iter().all(|it| it.jumps().known.is_empty());
     let mut declared =
         Targets::of_literal(cx.flow, key.field?.annotation, outcome.site).filter(|_| is_alone)?;

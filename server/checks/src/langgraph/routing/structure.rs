@@ -91,13 +91,16 @@ pub fn unreachable<'a>(cx: &Context<'a>, model: &Model<'a>) {
             // The branch that leads there may be off for the settings that were seen.
             let spells_it = |it: &Action| {
                 let text = it.function.def().map_or("", |def| it.function.site.at(def).text());
-                it.outcomes.iter().any(|it| it.command().is_some())
-                    && ['"', '\'']
-                        .iter()
-                        .any(|quote| text.contains(&format!("{quote}{}{quote}", node.name.name)))
+                ['"', '\'']
+                    .iter()
+                    .any(|quote| text.contains(&format!("{quote}{}{quote}", node.name.name)))
             };
             graph.is_spare_router(node)
-                || graph.actions().any(spells_it)
+                || graph.routers.iter().filter_map(|it| it.action.as_ref()).any(spells_it)
+                || graph
+                    .actions()
+                    .filter(|it| it.outcomes.iter().any(|it| it.command().is_some()))
+                    .any(spells_it)
                 || graph.routers.iter().any(|it| it.returns.has(node.name.name))
                 || graph.nodes.iter().any(|it| it.destinations.has(node.name.name))
                 || cx

@@ -8,7 +8,7 @@ use selfheal_rules::Severity;
 use super::needs::may_be_needed;
 use crate::langgraph::edits::{is_within, read_key, replace_step, spell};
 use crate::langgraph::model::{Access, Action, Graph, Model, Outcome, Router, START, Write};
-use crate::{Context, Edit, Fix, edit, usage};
+use crate::{Context, Edit, Fix, edit};
 
 /// `state-write-in-router`
 pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
@@ -29,8 +29,8 @@ pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
             let own = action.function.def().map_or("", |it| action.function.site.at(it).text());
             let mut helpers = event.trail.functions().filter(|it| it.site != action.function.site);
             helpers.any(|it| {
-                usage::mentions(it.site.file.text(), it.name())
-                    > 1 + usage::mentions(own, it.name()).max(1)
+                let calls = |text: &str| text.matches(&format!("{}(", it.name())).count();
+                calls(it.site.file.text()) > 1 + calls(own).max(1)
             }) || graph
                 .nodes
                 .iter()

@@ -143,10 +143,16 @@ pub fn is_lent<'a>(node: &Node<'a>, write: &Write<'a>) -> bool {
     copies.any(|copy| copy.get(write.name).is_some_and(|it| it.key_site == write.key_site))
 }
 
-/// Whether all that the graph ever writes under a key is `[]` or `{}`.
-pub fn is_always_empty(graph: &Graph, name: &str) -> bool {
+/// Whether all that the graph ever writes under a key is `[]` or `{}`, and no other node counts on it.
+pub fn is_always_empty(graph: &Graph, node: &Node, name: &str) -> bool {
+    let mut others = graph
+        .nodes
+        .iter()
+        .filter(|it| it.name.name != node.name.name)
+        .filter_map(|it| it.action.as_ref());
     let mut writes = graph.writes().filter(|(_, it)| it.name == name);
     writes.all(|(_, it)| matches!(it.site.text(), "[]" | "{}"))
+        && !others.any(|it| it.reads().any(|it| it.name == name && it.is_subscript()))
 }
 
 /// Whether nothing is lost with a value: it is fixed, empty, an echo, or kept under another key.

@@ -35,7 +35,7 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
             let is_idle = is_scratch(node, write)
                 || !is_awaited && (is_spare || !is_work(cx, model, graph, node, write));
             if is_lent(node, write)
-                || is_always_empty(graph, name)
+                || is_always_empty(graph, node, name)
                 || is_idle && !is_read(cx, model, graph, name)
             {
                 finding.severity(Severity::Hint);

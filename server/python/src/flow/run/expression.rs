@@ -286,7 +286,6 @@ pub(super) fn decide<'a>(left: Value<'a>, op: CmpOp, right: Value<'a>) -> Option
     let contains = || match right.dict() {
         Some(dict) if dict.lacks(left.str()?) => Some(false),
         Some(dict) => dict.get(left.str()?)?.is_certain.then_some(true),
-        None if let Some(whole) = right.str() => Some(whole.contains(left.str()?)),
         None => {
             right.items()?.into_iter().try_fold(false, |found, it| Some(found | equal(left, it)?))
         }

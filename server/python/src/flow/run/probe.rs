@@ -1,7 +1,7 @@
 //! Calls by which code asks what kind of thing a value is.
 
 use super::Frame;
-use crate::flow::{Call, Kind, Value};
+use crate::flow::{Call, Class, Kind, Value};
 use crate::syntax::{first_part, last_part};
 
 const PROBES: &str = "callable getattr hasattr isinstance type asyncio.iscoroutine asyncio.isfuture \
@@ -75,11 +75,12 @@ pub(super) fn is_instance<'a>(value: Value<'a>, classes: Value<'a>) -> Option<bo
             let is_named = |base: Value| {
                 base.external().is_some() || matches!(base.kind(), Kind::LibraryClass(_))
             };
-            let is_sure = own.foreign_bases().all(is_named) && !wanted.has_foreign_base("Protocol");
+            let is_sure = own.foreign_bases().all(is_named) && !is_abstract(wanted);
             (is_heir || is_sure).then_some(is_heir)
         }
-        (Kind::Class(wanted), _) if literal.is_some() || value.list().is_some() => {
-            (!wanted.has_foreign_base("Protocol")).then_some(false)
+        // A text may stand for an enumeration's member, and a dictionary for a Pydantic model.
+        (Kind::Class(wanted), _) if value.list().is_some() => {
+            (!is_abstract(wanted)).then_some(false)
         }
         (Kind::External(path), Some(actual)) if path == actual => Some(true),
         (Kind::External(path), Some(_)) => {
@@ -99,4 +100,9 @@ pub(super) fn is_instance<'a>(value: Value<'a>, classes: Value<'a>) -> Option<bo
     };
     let classes = classes.items().unwrap_or_else(|| classes.union_members());
     classes.into_iter().try_fold(false, |found, class| Some(found | is_one(class)?))
+}
+
+/// Whether it may have instances that do not inherit from it.
+fn is_abstract<'a>(class: &'a Class<'a>) -> bool {
+    ["ABC", "Protocol"].iter().any(|it| class.has_foreign_base(it))
 }

@@ -125,6 +125,12 @@ impl<'a> Frame<'a, '_> {
         self.make(Kind::Text(pieces), site)
     }
 
+    fn is_on_parameter(&self, call: &Call) -> bool {
+        let name = call.node.and_then(|it| it.func.as_attribute_expr()?.value.as_name_expr());
+        let parameters = self.function.and_then(|(it, _)| it.parameters());
+        name.zip(parameters).is_some_and(|(name, all)| all.includes(&name.id))
+    }
+
     /// The result of a method of `str`, where more is known than its type.
     pub(super) fn string_method(&self, text: Value<'a>, call: &'a Call<'a>) -> Option<Value<'a>> {
         let whole = |change: fn(&str) -> String| {
@@ -192,7 +198,11 @@ impl<'a> Frame<'a, '_> {
                 let words = words.into_iter().map(|it| self.computed(it, call.site));
                 Some(self.known_list(List::default(), words, call.site))
             }
-            "startswith" | "endswith" if let [given] = call.arguments[..] => {
+            // A constant is a setting, whose other branches are worth checking too.
+            "startswith" | "endswith"
+                if self.is_on_parameter(call)
+                    && let [given] = call.arguments[..] =>
+            {
                 let (text, parts) = (text.str()?, given.value.items().unwrap_or(vec![given.value]));
                 let has = |part: &str| match call.name {
                     "startswith" => text.starts_with(part),
