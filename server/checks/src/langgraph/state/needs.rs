@@ -56,7 +56,11 @@ fn uses<'a>(action: &Action<'a>, name: &str) -> bool {
 /// read any key.
 pub fn is_handed_out<'a>(cx: &Context<'a>, calls: &[&'a Call<'a>]) -> bool {
     let returns = cx.events().filter_map(|event| match event.kind {
-        EventKind::Return(value) if is_result_of(calls, value) => event.trail.functions().last(),
+        EventKind::Return(value)
+            if is_result_of(calls, value) && event.trail.calls().next().is_none() =>
+        {
+            event.trail.function()
+        }
         _ => None,
     });
     returns.unique_by(|it| it.site).any(|function| usage::is_entry_point(cx, function))

@@ -258,13 +258,26 @@ impl<'a> Frame<'a, '_> {
         self.either(values, true, site)
     }
 
+    /// A test on a caller's text is decided. One on a constant is not: that is a setting, whose
+    /// other branches are worth checking too.
+    pub(super) fn is_parameter(&self, expr: &Expr) -> bool {
+        let parameters = self.function.and_then(|(it, _)| it.parameters());
+        expr.as_name_expr().zip(parameters).is_some_and(|(name, all)| all.includes(&name.id))
+    }
+
     fn compare(&mut self, comparison: &'a ExprCompare, site: Site<'a>) -> Value<'a> {
         let mut left = self.eval(&comparison.left);
         let mut results = Vec::new();
         for (op, right) in comparison.ops.iter().copied().zip(&comparison.comparators) {
+            let is_given = self.is_parameter(right);
             let right = self.eval(right);
             self.emit(EventKind::Compare { left, op, right }, site);
-            let kind = decide(left, op, right).map_or(Kind::Compare(left, op, right), Kind::Bool);
+            let within = || {
+                (is_given && matches!(op, CmpOp::In | CmpOp::NotIn)).then_some(())?;
+                Some(right.str()?.contains(left.str()?) == (op == CmpOp::In))
+            };
+            let truth = decide(left, op, right).or_else(within);
+            let kind = truth.map_or(Kind::Compare(left, op, right), Kind::Bool);
             results.push(self.make(kind, site));
             left = right;
         }

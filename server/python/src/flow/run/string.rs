@@ -126,9 +126,8 @@ impl<'a> Frame<'a, '_> {
     }
 
     fn is_on_parameter(&self, call: &Call) -> bool {
-        let name = call.node.and_then(|it| it.func.as_attribute_expr()?.value.as_name_expr());
-        let parameters = self.function.and_then(|(it, _)| it.parameters());
-        name.zip(parameters).is_some_and(|(name, all)| all.includes(&name.id))
+        let method = call.node.and_then(|it| it.func.as_attribute_expr());
+        method.is_some_and(|it| self.is_parameter(&it.value))
     }
 
     /// The result of a method of `str`, where more is known than its type.
@@ -198,7 +197,6 @@ impl<'a> Frame<'a, '_> {
                 let words = words.into_iter().map(|it| self.computed(it, call.site));
                 Some(self.known_list(List::default(), words, call.site))
             }
-            // A constant is a setting, whose other branches are worth checking too.
             "startswith" | "endswith"
                 if self.is_on_parameter(call)
                     && let [given] = call.arguments[..] =>
