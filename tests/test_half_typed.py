@@ -14,11 +14,14 @@ EXAMPLES = all_examples()
 # A prefix that parses is a program, and these checks rightly miss what its later lines supply.
 NEED_LATER_LINES = {
     "callback-never-runs",
+    "concurrent-write-without-reducer",
     "document-changed-after-indexing",
     "embed-model-mismatch",
+    "except-never-matches",
     "interrupt-swallowed-by-except",
     "invalid-workflow-step",
     "message-used-as-string",
+    "middleware-jump-not-declared",
     "node-returns-non-update",
     "option-never-passed",
     "parser-format-not-requested",
@@ -32,8 +35,10 @@ NEED_LATER_LINES = {
     "state-read-mismatch",
     "store-key-never-set",
     "stream-pieces-misjoined",
+    "sync-async-mixup",
     "thread-id-wrong-scope",
     "tool-call-always-forced",
+    "tool-signature-mismatch",
     "tools-never-offered",
     "undeclared-state-key",
     "unknown-settings-attribute",
@@ -45,9 +50,9 @@ BROKEN_LINES = ["draft = = 1", "draft.", 'draft = "a', "if draft", "def draft():
 
 
 def prefixes(example):
-    """The main file up to the end of each line and up to two other places, the shortest first."""
+    """The main file empty, up to each line's end and up to two other places, shortest first."""
     text = example.files[example.main]
-    ends = [at for at, letter in enumerate(text) if letter == "\n"]
+    ends = [0, *(at for at, letter in enumerate(text) if letter == "\n")]
     ends += random.Random(example.name).sample(range(len(text)), 2)
     return sorted({text[:end].rstrip() for end in ends}, key=len)
 

@@ -14,8 +14,6 @@ KNOWN = [
     # Structured output for a `TypedDict` is a dictionary, and is read as an object.
     ("langmem/prompts/stateless.py", 84, "result-misread"),
     ("langmem/prompts/stateless.py", 112, "result-misread"),
-    # `TextNode` has no field `doc_id`, and drops it.
-    ("llama_index/readers/file/unstructured/base.py", 219, "swallowed-kwarg"),
 ]
 
 

@@ -331,8 +331,9 @@ def test_restart_keeps_working(editor):
     editor.run("selfheal: Restart Server")
     editor.run("selfheal: Show Log")
     expect(editor.page.locator(".output-view .view-lines")).to_contain_text("exited successfully")
-    expect(editor.status).to_have_text("selfheal")
+    # While the log has the focus no Python file is active, and the status is hidden.
     editor.run("View: Toggle Panel Visibility")
+    expect(editor.status).to_have_text("selfheal")
     expect(editor.squiggles).to_have_count(1)
     editor.run("selfheal: Apply Safe Fixes")
     expect(editor.squiggles).to_have_count(0)
