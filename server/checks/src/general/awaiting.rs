@@ -120,7 +120,7 @@ fn returned<'a>(cx: &Context<'a>, event: &Event<'a>, value: Value<'a>) {
 
 /// Whether a plain function shows that its caller is to do the awaiting, whatever it is annotated as.
 fn hands_on_to_await<'a>(function: &Function<'a>) -> bool {
-    let text = function.def().map_or("", |def| function.site.at(def).text());
+    let text = function.text();
     let twin = function.name().strip_prefix('a').zip(function.class());
     !function.is_async()
         && (["await", "coroutine", "get_running_loop", "super()."]

@@ -14,15 +14,15 @@ pub fn check(cx: &Context) {
     }
 }
 
-/// Whether the client is asynchronous, for a request whose client is certainly of one kind.
-fn is_async(cx: &Context, reply: Value, uses_async: bool) -> Option<bool> {
+/// Holds for a reply whose client is certainly of the other kind than this use of it needs.
+fn mixed_up(cx: &Context, reply: Value, uses_async: bool) -> Option<()> {
     let request = Request::of(reply.call()?).filter(|it| !it.is_helper() && !reply.is_probed())?;
     let is_certain = |client: Value| !client.is_probed() && client.options().count() == 1;
     let function = request.call.function.as_ref()?;
     request.client().is_none_or(is_certain).then_some(())?;
     let is_async = function.summary.is_coroutine;
-    (is_async == uses_async || !request.client().is_some_and(|it| may_be_twin(cx, it, is_async)))
-        .then_some(is_async)
+    (is_async != uses_async && !request.client().is_some_and(|it| may_be_twin(cx, it, is_async)))
+        .then_some(())
 }
 
 /// Whether only an annotation gives a client's kind, in a project that also makes the other.
@@ -40,7 +40,7 @@ fn may_be_twin(cx: &Context, client: Value, is_async: bool) -> bool {
 
 fn needless_await<'a>(cx: &Context<'a>, event: &Event<'a>) -> Option<()> {
     let EventKind::Await(reply) = event.kind else { return None };
-    is_async(cx, reply, true).filter(|it| !it)?;
+    mixed_up(cx, reply, true)?;
     let whole = event.site.at(event.site.parent()?.as_await_expr()?);
     // Code that other callers reach with other clients is not itself at fault.
     let edit = whole.contains(reply.site()).then(|| edit::replace(whole, event.site.text()));
@@ -54,9 +54,9 @@ fn needless_await<'a>(cx: &Context<'a>, event: &Event<'a>) -> Option<()> {
 fn wrong_loop<'a>(cx: &Context<'a>, event: &Event<'a>) -> Option<()> {
     let EventKind::Iterate { value, is_async: loops_async } = event.kind else { return None };
     // A stream that was not awaited has a check of its own.
-    is_async(cx, value, loops_async)
-        .filter(|it| *it != loops_async && value.ty().class().is_some())?;
+    value.ty().class()?;
     Request::of(value.call()?)?.is_streamed().filter(|it| *it)?;
+    mixed_up(cx, value, loops_async)?;
     let (message, fix) = if loops_async {
         let keyword =
             edit::loop_over(event.site).and_then(|it| Some(it.part(0, it.text().find("for")?)));

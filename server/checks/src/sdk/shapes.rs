@@ -17,9 +17,7 @@ pub fn check(cx: &Context) {
             let turns = history.turns.iter().flat_map(|it| it.value.options()).map(Value::identity);
             // One list often serves several providers, each in a branch of its own.
             for turn in turns.filter(|it| !it.trail().excludes(request.call.trail)) {
-                if history.lists.len() == 1 || !is_sorted_out(cx, request, turn) {
-                    unknown_role(cx, request, turn);
-                }
+                unknown_role(cx, request, &history, turn);
                 tool_result(cx, request, turn);
                 turn_shapes::content(cx, request, turn);
                 turn_shapes::addressing(cx, request, turn);
@@ -76,7 +74,12 @@ fn lone_turn<'a>(cx: &Context<'a>, request: Request<'a>) -> Option<()> {
     Some(())
 }
 
-fn unknown_role<'a>(cx: &Context<'a>, request: Request<'a>, turn: Value<'a>) -> Option<()> {
+fn unknown_role<'a>(
+    cx: &Context<'a>,
+    request: Request<'a>,
+    history: &Lineage<'a>,
+    turn: Value<'a>,
+) -> Option<()> {
     let role = turn.get("role")?;
     let right = match role.str()? {
         "human" => Some("user"),
@@ -84,6 +87,7 @@ fn unknown_role<'a>(cx: &Context<'a>, request: Request<'a>, turn: Value<'a>) -> 
         "tool" if request.api != Api::Chat => None,
         _ => return None,
     };
+    (history.lists.len() == 1 || !is_sorted_out(cx, request, turn)).then_some(())?;
     let advice = match (right, request.api) {
         (Some(right), _) => format!("use `{right}`"),
         (_, Api::Messages) => "a result is a `tool_result` block in a user turn".into(),

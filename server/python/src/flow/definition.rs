@@ -77,6 +77,11 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// The source of its `def`. A lambda has none.
+    pub fn text(&self) -> &'a str {
+        self.def().map_or("", |def| self.site.at(def).text())
+    }
+
     pub fn is_async(&self) -> bool {
         self.def().is_some_and(|def| def.is_async)
     }

@@ -66,13 +66,12 @@ fn on_path() -> Option<PathBuf> {
 fn own_environment(folder: &Path) -> Option<Environment> {
     let is_environment =
         |prefix: &PathBuf| ["pyvenv.cfg", "conda-meta"].iter().any(|it| prefix.join(it).exists());
+    let local = LOCAL_ENVIRONMENTS.iter().map(|name| folder.join(name)).filter(is_environment);
     // One that was committed, or whose Python is gone, is not what the code runs in.
-    let can_run =
-        |prefix: &PathBuf| Environment::at(prefix).is_some_and(|it| it.interpreter.exists());
-    let local = LOCAL_ENVIRONMENTS.iter().map(|name| folder.join(name));
-    let local = local.filter(is_environment).find(can_run);
-    let prefix = local.or_else(|| poetry(folder)).or_else(|| pipenv(folder));
-    Environment::at(&prefix.or_else(|| conda(folder))?)
+    let local = local.filter_map(|it| Environment::at(&it)).find(|it| it.interpreter.exists());
+    local.or_else(|| {
+        Environment::at(&poetry(folder).or_else(|| pipenv(folder)).or_else(|| conda(folder))?)
+    })
 }
 
 /// Poetry names an environment `project-HASH-py3.12`, by the project's path.

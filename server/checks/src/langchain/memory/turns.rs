@@ -213,13 +213,13 @@ fn replies<'a>(
     let question = own
         .first()
         .filter(|it| !is_handed_on && human_text(it).is_some_and(|it| it.text().is_none()))?;
-    // A retry tells the model what was wrong with a reply that is dropped on purpose.
     let made = sending.list().trail();
     let is_one_off = own.len() == 1
         && sending.list().list().is_some()
         && made.root() == call.trail.root()
         && made.function().is_some()
         && !question.trail.since(made).any(|it| matches!(it.kind, StepKind::Loop(_)));
+    // A retry tells the model what was wrong with a reply that is dropped on purpose.
     (!question.trail.is_conditional_since(call.trail)
         && !is_one_off
         && all.iter().all(|it| it.site == question.site))

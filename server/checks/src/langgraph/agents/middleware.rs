@@ -119,16 +119,19 @@ pub fn undeclared_jump<'a>(cx: &Context<'a>, _: &Model<'a>) {
             .decorators
             .iter()
             .any(|it| it.call().map_or(*it, |it| it.callee).function().is_some());
-        let is_configured_later = cx.calls().any(|call| {
-            let is_hook = |it: Value| it.function().is_some_and(|it| it.site == hook.function.site);
-            call.node.is_some()
-                && call.callee.call().is_some_and(|it| it.name == "hook_config")
-                && call.arguments.iter().any(|it| is_hook(it.value))
-        });
+        let is_configured_later = || {
+            cx.calls().any(|call| {
+                let is_hook =
+                    |it: Value| it.function().is_some_and(|it| it.site == hook.function.site);
+                call.node.is_some()
+                    && call.callee.call().is_some_and(|it| it.name == "hook_config")
+                    && call.arguments.iter().any(|it| is_hook(it.value))
+            })
+        };
         let run = cx
             .flow
             .run_method(hook.function)
-            .filter(|_| !declared.is_open && !is_otherwise_decorated && !is_configured_later);
+            .filter(|_| !declared.is_open && !is_otherwise_decorated);
         for entry in run
             .into_iter()
             .flat_map(|it| it.result.options())
@@ -140,6 +143,9 @@ pub fn undeclared_jump<'a>(cx: &Context<'a>, _: &Model<'a>) {
             else {
                 continue;
             };
+            if is_configured_later() {
+                break;
+            }
             if !["end", "model", "tools"].contains(&to) {
                 let meant = match to.trim_matches('_').to_lowercase().as_str() {
                     "end" => Some("end"),

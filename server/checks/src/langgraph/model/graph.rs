@@ -174,6 +174,13 @@ impl<'a> Node<'a> {
         self.action.iter().flat_map(|it| &it.outcomes).flat_map(|it| &it.writes)
     }
 
+    /// Whether it certainly writes this key, whichever way it returns.
+    pub fn always_writes(&self, key: &str) -> bool {
+        self.action.as_ref().is_some_and(|action| {
+            action.outcomes.iter().all(|it| it.write(key).is_some_and(|it| it.is_certain))
+        })
+    }
+
     /// Whether it waits until the rest of the graph has finished.
     pub fn is_deferred(&self) -> bool {
         self.call.keyword("defer").is_some_and(|it| it.value.truth() != Some(false))

@@ -102,6 +102,10 @@ impl<'a> Model<'a> {
         self.invocations.iter().filter(move |it| self.graph_of(&it.compiled).is_some_and(is_ours))
     }
 
+    pub fn calls_on(&self, graph: &Graph<'a>) -> Vec<&'a Call<'a>> {
+        self.invocations_of(graph).map(|it| it.call).collect()
+    }
+
     /// The tools of an agent, or of a graph's tool nodes.
     pub fn tools_of(&self, compiled: &Compiled<'a>) -> Vec<Tool<'a>> {
         match self.graph_of(compiled) {

@@ -23,12 +23,6 @@ pub fn missing_from_map<'a>(cx: &Context<'a>, model: &Model<'a>) {
             let mut others = others.filter(|it| function(it) == function(router));
             others.any(|it| it.map.as_ref().is_none_or(|it| it.is_open || it.get(name).is_some()))
         };
-        // A router that follows several nodes is given, at each, only the paths that it takes there.
-        let is_reused = graph.routers.iter().any(|it| {
-            let keys = |map: &PathMap<'a>| map.paths.iter().map(|(key, _)| *key).collect_vec();
-            function(it) == function(router)
-                && it.map.as_ref().is_some_and(|it| keys(it) != keys(map))
-        });
         let declared = declared_values(cx, graph, router).unwrap_or_default();
         let named =
             router.returns.known.iter().chain(&declared.known).filter(|it| it.send.is_none());
@@ -51,6 +45,12 @@ pub fn missing_from_map<'a>(cx: &Context<'a>, model: &Model<'a>) {
         for target in missing.iter().filter(|it| it.site != site) {
             finding.related(target.site, "It is returned here");
         }
+        // A router that follows several nodes is given, at each, only the paths that it takes there.
+        let is_reused = graph.routers.iter().any(|it| {
+            let keys = |map: &PathMap<'a>| map.paths.iter().map(|(key, _)| *key).collect_vec();
+            function(it) == function(router)
+                && it.map.as_ref().is_some_and(|it| keys(it) != keys(map))
+        });
         let mut before = graph.node(router.from.name).into_iter().flat_map(|it| it.writes());
         let is_steered = before.any(|write| {
             write.value.str().is_some()

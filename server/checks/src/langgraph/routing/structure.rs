@@ -90,7 +90,7 @@ pub fn unreachable<'a>(cx: &Context<'a>, model: &Model<'a>) {
             let is_it = |it: &Argument| it.value.str() == Some(node.name.name);
             // The branch that leads there may be off for the settings that were seen.
             let spells_it = |it: &Action| {
-                let text = it.function.def().map_or("", |def| it.function.site.at(def).text());
+                let text = it.function.text();
                 ['"', '\'']
                     .iter()
                     .any(|quote| text.contains(&format!("{quote}{}{quote}", node.name.name)))

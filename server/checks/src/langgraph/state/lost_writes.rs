@@ -26,7 +26,7 @@ pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
         }
         // A helper that other code calls too may have its writes for that.
         let is_shared = |event: &Event<'a>| {
-            let own = action.function.def().map_or("", |it| action.function.site.at(it).text());
+            let own = action.function.text();
             let mut helpers = event.trail.functions().filter(|it| it.site != action.function.site);
             helpers.any(|it| {
                 let calls = |text: &str| text.matches(&format!("{}(", it.name())).count();
@@ -64,11 +64,9 @@ fn is_set_anew<'a>(
     own: &Action<'a>,
     write: &Write<'a>,
 ) -> bool {
-    let sets = |it: &Outcome| it.write(write.name).is_some_and(|it| it.is_certain);
-    let before = graph.node(router.from.name).and_then(|it| it.action.as_ref());
     let mut others = graph.actions().filter(|it| it.function.site != own.function.site);
     write.value.truth() == Some(false)
-        && before.is_some_and(|it| it.outcomes.iter().all(sets))
+        && graph.node(router.from.name).is_some_and(|it| it.always_writes(write.name))
         && !others.any(|it| it.reads_key(write.name))
 }
 

@@ -127,11 +127,6 @@ fn lost_items<'a>(graph: &Graph<'a>, key: &Key<'a>, writes: &Writes<'a, '_>) -> 
         let mut reads = action.reads().filter(|it| it.name == key.name);
         action.shares_state() || reads.any(|it| !it.site.parent().is_some_and(is_counted))
     };
-    let always_writes = |node: &Node<'a>| {
-        let mut outcomes = node.action.iter().flat_map(|it| &it.outcomes);
-        node.action.is_some()
-            && outcomes.all(|it| it.write(key.name).is_some_and(|it| it.is_certain))
-    };
     for first in writes.iter().map(|(node, _)| node.name.name).unique() {
         let (mut pending, mut seen) = (vec![first], Vec::new());
         while let Some(name) = pending.pop() {
@@ -152,7 +147,7 @@ fn lost_items<'a>(graph: &Graph<'a>, key: &Key<'a>, writes: &Writes<'a, '_>) -> 
                 {
                     continue;
                 }
-                if always_writes(node) && (are_single || name != first) {
+                if node.always_writes(key.name) && (are_single || name != first) {
                     let earlier = if name == first {
                         "its earlier ones".into()
                     } else {

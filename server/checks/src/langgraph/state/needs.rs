@@ -8,7 +8,7 @@ use crate::{Context, usage};
 
 /// Whether a node, a router or the caller reads the key, for more than to write it again.
 pub fn is_read<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, name: &str) -> bool {
-    let runs = model.invocations_of(graph).map(|it| it.call).collect_vec();
+    let runs = model.calls_on(graph);
     graph.actions().any(|action| uses(action, name))
         || reads_by_caller(cx, &runs, name).next().is_some()
 }
@@ -20,7 +20,7 @@ pub fn may_be_needed<'a>(
     graph: &Graph<'a>,
     name: &str,
 ) -> bool {
-    let runs = model.invocations_of(graph).map(|it| it.call).collect_vec();
+    let runs = model.calls_on(graph);
     let is_printed =
         || runs.iter().any(|it| it.trail.function().is_none()) && !is_only_picked_from(cx, &runs);
     is_read(cx, model, graph, name)
@@ -108,7 +108,7 @@ pub fn is_work<'a>(
     let is_count =
         write.value.call().is_some_and(|it| it.callee.external() == Some("builtins.len"));
     let is_answer = !is_count && write.value.depends_on(is_run);
-    let runs = model.invocations_of(graph).map(|it| it.call).collect_vec();
+    let runs = model.calls_on(graph);
     is_answer && is_in_vain(cx, model, graph, node)
         || is_handed_out(cx, &runs)
         || is_answer && runs.is_empty() && is_handed_out(cx, graph.compile.as_slice())

@@ -121,7 +121,7 @@ fn is_unseen<'a>(
         .routers
         .iter()
         .filter(|it| it.from.name == node.name.name || runs_later(it.from.name));
-    let runs = model.invocations_of(graph).map(|it| it.call).collect_vec();
+    let runs = model.calls_on(graph);
     !graph.is_open
         && !nodes.any(|it| notices(it.action.as_ref()))
         && !routers.any(|it| notices(it.action.as_ref()))

@@ -99,8 +99,7 @@ fn start_fields<'a>(
     // Every step that takes the event gets it, and each may pick the runs that are meant for it.
     let starts =
         workflow.steps.iter().filter(|it| it.takes.iter().any(|it| it.name() == "StartEvent"));
-    let bodies =
-        starts.filter_map(|it| Some(it.function.site.at(it.function.def()?).text())).join("\n");
+    let bodies = starts.map(|it| it.function.text()).join("\n");
     let is_read =
         |key: &str| [".", "\"", "'"].iter().any(|it| bodies.contains(&format!("{it}{key}")));
     let spare = call.arguments.iter().filter_map(|it| it.keyword);

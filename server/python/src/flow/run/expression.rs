@@ -269,11 +269,11 @@ impl<'a> Frame<'a, '_> {
         let mut left = self.eval(&comparison.left);
         let mut results = Vec::new();
         for (op, right) in comparison.ops.iter().copied().zip(&comparison.comparators) {
-            let is_given = self.is_parameter(right);
+            let is_given = matches!(op, CmpOp::In | CmpOp::NotIn) && self.is_parameter(right);
             let right = self.eval(right);
             self.emit(EventKind::Compare { left, op, right }, site);
             let within = || {
-                (is_given && matches!(op, CmpOp::In | CmpOp::NotIn)).then_some(())?;
+                is_given.then_some(())?;
                 Some(right.str()?.contains(left.str()?) == (op == CmpOp::In))
             };
             let truth = decide(left, op, right).or_else(within);
