@@ -53,15 +53,14 @@ pub fn missing<'p, 'a>(
     prompt: &'p Prompt<'a>,
     map: &Map<'a>,
 ) -> Vec<&'p Variable<'a>> {
-    let is_reached = |it: &&Variable<'a>| {
-        it.branch.is_none_or(|branch| !passage.trail.is_conditional_since(branch))
-    };
     // A wrapper that lacks its key is reported as that.
     let wrapper = without_history_key(passage).and_then(|it| it.keyword("input_messages_key"));
     let is_unwired = wrapper
         .and_then(|it| prompt.variable(it.value.str()?))
         .is_some_and(|it| !it.is_placeholder);
-    let is_reached = |it: &&Variable<'a>| is_reached(it) && !(is_unwired && it.is_placeholder);
+    let is_reached = |it: &&Variable<'a>| {
+        !it.may_be_avoided(passage.trail) && !(is_unwired && it.is_placeholder)
+    };
     prompt.required().into_iter().filter(|it| map.lacks(&it.name)).filter(is_reached).collect()
 }
 

@@ -81,6 +81,10 @@ impl<'a> List<'a> {
         self.items.borrow_mut().iter_mut().for_each(|item| item.is_certain = false);
     }
 
+    pub(super) fn drop_uncertain(&self, is_absent: impl Fn(Value<'a>) -> bool) {
+        self.items.borrow_mut().retain(|it| it.is_certain || !is_absent(it.value));
+    }
+
     pub(super) fn map_values(&self, mut change: impl FnMut(Value<'a>) -> Value<'a>) {
         self.items.borrow_mut().iter_mut().for_each(|item| item.value = change(item.value));
     }
@@ -170,6 +174,10 @@ impl<'a> Dict<'a> {
         entries.retain(|entry| name.is_some() && entry.name() != name);
         // The removal may be conditional, so the key's absence is not proved either.
         self.open();
+    }
+
+    pub(super) fn drop_uncertain(&self, is_absent: impl Fn(Value<'a>) -> bool) {
+        self.entries.borrow_mut().retain(|it| it.is_certain || !is_absent(it.key));
     }
 
     pub(super) fn map_values(&self, mut change: impl FnMut(Value<'a>) -> Value<'a>) {

@@ -5,10 +5,12 @@
 //! run: a call to it gives a value that remembers the call, so that a check can ask how a prompt or
 //! a graph came about. Both sides of a branch are taken, and a loop of unknown length is run once.
 
+mod condition;
 mod containers;
 mod definition;
 mod effects;
 mod event;
+mod place;
 mod run;
 mod scope;
 mod site;

@@ -3,6 +3,7 @@
 use ruff_python_ast::ExceptHandlerExceptHandler;
 use rustc_hash::FxHashSet;
 
+use super::condition::Condition;
 use super::{Call, Function, Kind, Site, Value};
 use crate::syntax::last_part;
 
@@ -85,10 +86,14 @@ impl<'a> Trail<'a> {
         })
     }
 
-    /// Whether the two lie in different branches of one `if`.
+    /// Whether the two lie in different branches of one `if`, or of two on the same setting.
     pub fn excludes(self, other: Self) -> bool {
         let theirs: FxHashSet<_> = other.branches().collect();
-        self.branches().any(|(test, holds)| theirs.contains(&(test, !holds)))
+        self.branches().any(|(test, holds)| theirs.contains(&(test, !holds))) || {
+            let ours = Condition::along(self.since(other)).filter(|it| it.is_steady(|_| false));
+            let ours: Vec<_> = ours.collect();
+            Condition::along(other.since(self)).any(|it| it.is_refuted_by(&ours))
+        }
     }
 
     /// The tests that were passed or failed on the way here.

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ruff_python_ast::{CmpOp, Operator};
+use ruff_python_ast::{BoolOp, CmpOp, Operator};
 use rustc_hash::FxHashSet;
 
 use super::{Call, Class, Dict, Function, List, Piece, Site, Trail, Ty};
@@ -34,6 +34,10 @@ pub(super) enum Key<'a> {
     Attribute(&'a str),
     Text(&'a str),
     Index(i64),
+    /// What an `Either` is where execution took this trail.
+    Choice(Trail<'a>),
+    /// An operand of the `and` or `or` that gave it.
+    Operand(BoolOp),
 }
 
 /// The first kinds are things that are known. The last say only how a value came about.

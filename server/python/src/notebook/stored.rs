@@ -21,7 +21,7 @@ struct StoredCell {
     span: Range<usize>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(expecting = "an object with cells")]
 struct File<'a> {
     #[serde(borrow)]
@@ -48,7 +48,11 @@ enum Source {
 
 impl Stored {
     pub fn read(json: String) -> serde_json::Result<Self> {
-        let file: File = serde_json::from_str(json.trim_start_matches('\u{feff}'))?;
+        // VS Code makes a new notebook as an empty file.
+        let file: File = match json.trim_start_matches('\u{feff}') {
+            text if text.trim().is_empty() => File::default(),
+            text => serde_json::from_str(text)?,
+        };
         let mut cells = Vec::new();
         for (number, cell) in (1..).zip(&file.cells) {
             let is_code = cell.cell_type == "code" && is_python(&file.metadata, &cell.metadata);

@@ -41,8 +41,17 @@ pub struct Variable<'a> {
     pub is_required: bool,
     /// Whether it follows a LaTeX command, and so is likely no variable at all.
     pub is_latex: bool,
-    /// Where the branch was taken that alone needs it.
-    pub branch: Option<Trail<'a>>,
+    /// The choice of templates that it comes from, and the one of them that needs it.
+    pub branch: Option<(Value<'a>, Value<'a>)>,
+}
+
+impl<'a> Variable<'a> {
+    /// Whether the way here may go with a branch that chose another template.
+    pub fn may_be_avoided(&self, trail: Trail<'a>) -> bool {
+        self.branch.is_some_and(|(choice, own)| {
+            trail.is_conditional_since(choice.trail()) || !choice.options_at(trail).contains(&own)
+        })
+    }
 }
 
 /// A string that is formatted.
@@ -113,12 +122,9 @@ impl<'a> Prompt<'a> {
             }
             Kind::Call(call) if self.add_call(value, call, is_certain).is_some() => {
                 // The branch that builds it may go with the one that chose its text.
-                let is_paired = |it: &&mut Variable<'a>| {
-                    it.branch.is_some_and(|it| call.trail.is_conditional_since(it))
-                };
                 self.variables[known..]
                     .iter_mut()
-                    .filter(is_paired)
+                    .filter(|it| it.may_be_avoided(call.trail))
                     .for_each(|it| it.is_required = false);
             }
             _ => self.is_open |= !value.is(MESSAGE),
@@ -243,7 +249,7 @@ impl<'a> Prompt<'a> {
                     is_placeholder: false,
                     is_required: is_certain && (is_one || is_branch),
                     is_latex: follows_latex(&template.text[..field.range.start]),
-                    branch: (!is_one).then(|| text.trail()),
+                    branch: (!is_one).then_some((text, value)),
                 });
             }
         }

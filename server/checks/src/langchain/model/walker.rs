@@ -261,7 +261,8 @@ impl<'a, 'c> Walker<'a, 'c> {
         let is_branch = matches!(either.kind(), Kind::Either { is_branch: true, .. });
         let known = self.arrivals.len();
         let outputs: Vec<_> = either
-            .options()
+            .options_at(self.trail)
+            .into_iter()
             .filter(|it| !it.is_none())
             .map(|it| self.pass(it, data.clone(), joint))
             .collect();

@@ -118,7 +118,8 @@ impl<'a> Frame<'a, '_> {
             value
         };
         let entries = value.dict().map(|dict| dict.entries()).unwrap_or_default();
-        for entry in &entries {
+        for entry in entries.iter().filter(|it| it.is_certain || !self.is_elsewhere(value, it.key))
+        {
             let Some(name) = entry.name() else { continue };
             let given = self.frozen(entry.value);
             let value =

@@ -141,12 +141,14 @@ impl<'a> Frame<'a, '_> {
             Kind::List(list) => {
                 let mut copy = list.clone();
                 copy.original = Some(value);
+                copy.drop_uncertain(|it| self.is_elsewhere(value, it));
                 copy.map_values(inner);
                 Kind::List(copy)
             }
             Kind::Dict(dict) => {
                 let mut copy = dict.clone();
                 copy.original = Some(value);
+                copy.drop_uncertain(|it| self.is_elsewhere(value, it));
                 copy.map_values(inner);
                 Kind::Dict(copy)
             }

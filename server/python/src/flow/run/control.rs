@@ -9,10 +9,10 @@ use super::{Frame, MAX_OPTIONS};
 use crate::flow::effects::Effects;
 use crate::flow::scope::Binding;
 use crate::flow::value::Key;
-use crate::flow::{EventKind, Handler, Kind, Site, StepKind, Value};
+use crate::flow::{EventKind, Handler, Kind, Site, StepKind, Trail, Value};
 
-/// What a branch bound, if execution got to its end.
-type Outcome<'a> = Option<Vec<(&'a str, Binding<'a>)>>;
+/// The way into a branch and what it bound, if execution got to its end.
+type Outcome<'a> = Option<(Trail<'a>, Vec<(&'a str, Binding<'a>)>)>;
 
 impl<'a> Frame<'a, '_> {
     pub(super) fn test(&mut self, test: &'a Expr) -> Value<'a> {
@@ -79,7 +79,7 @@ impl<'a> Frame<'a, '_> {
         let end = work(self);
         self.trail = trail;
         let bound = self.scope.rewind(mark, self.flow.tick());
-        (end == End::Reached).then_some(bound)
+        (end == End::Reached).then_some((trail, bound))
     }
 
     /// Goes on after branches, of which one was taken.
@@ -90,16 +90,17 @@ impl<'a> Frame<'a, '_> {
         site: Site<'a>,
     ) -> End {
         let outcomes = outcomes.into_iter().flatten().collect_vec();
-        for name in outcomes.iter().flatten().map(|(name, _)| *name).sorted().dedup() {
-            let bound = |outcome: &Vec<(&str, Binding<'a>)>| {
+        for name in outcomes.iter().flat_map(|it| &it.1).map(|(name, _)| *name).sorted().dedup() {
+            let bound = |(trail, outcome): &(Trail<'a>, Vec<(&str, Binding<'a>)>)| {
                 let index = outcome.binary_search_by_key(&name, |(name, _)| name).ok();
-                index.map(|index| outcome[index].1).or_else(|| self.scope.current(name))
+                Some((*trail, index.map(|it| outcome[it].1).or_else(|| self.scope.current(name))?))
             };
             let binding = match outcomes.iter().filter_map(bound).collect_vec()[..] {
-                [only] => only,
+                [(_, only)] => only,
                 ref several => {
-                    let values = several.iter().map(|it| self.force(*it)).collect();
-                    Binding::Value(self.either(values, is_branch, site))
+                    let values =
+                        several.iter().map(|(trail, it)| (*trail, self.force(*it))).collect();
+                    Binding::Value(self.choice(values, is_branch, site))
                 }
             };
             self.scope.bind(name, binding, self.flow.tick());
@@ -169,7 +170,7 @@ impl<'a> Frame<'a, '_> {
         if !body.is_empty() {
             let step = StepKind::If { test: self.unknown(site), holds: true };
             let outcome = self.within(step, site, |frame| frame.branch(|it| it.block(body)));
-            self.meet(vec![outcome, Some(Vec::new())], false, site);
+            self.meet(vec![outcome, Some((self.trail, Vec::new()))], false, site);
         }
     }
 

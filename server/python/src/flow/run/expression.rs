@@ -5,6 +5,7 @@ use ruff_python_ast::{
 };
 
 use super::Frame;
+use crate::flow::value::Key;
 use crate::flow::{Dict, EventKind, Kind, List, Site, StepKind, Ty, Value};
 use crate::library::Builtin;
 
@@ -39,13 +40,17 @@ impl<'a> Frame<'a, '_> {
 
     fn evaluate(&mut self, expr: &'a Expr, site: Site<'a>) -> Value<'a> {
         let kind = match expr {
-            Expr::Name(name) => return self.read(&name.id, site),
+            Expr::Name(name) => {
+                let is_shared = || self.scope.current(&name.id).is_none();
+                return self.as_seen_here(self.read(&name.id, site), is_shared);
+            }
             Expr::Call(call) => return self.call(call),
             Expr::Attribute(attribute) => {
                 let (owner, name) =
                     (self.eval(&attribute.value).present(), attribute.attr.as_str());
                 self.emit(EventKind::Attribute { owner, name }, site);
-                return self.attribute(owner, name, site);
+                let value = self.attribute(owner, name, site);
+                return self.as_seen_here(value, || self.is_long_lived(owner));
             }
             Expr::Subscript(item) => return self.subscript(item, site),
             Expr::StringLiteral(literal) => return self.string(literal),
@@ -127,9 +132,10 @@ impl<'a> Frame<'a, '_> {
             let key = self.key(owner, &item.slice);
             self.emit(EventKind::Item { owner, key }, site);
             let given = Some((key, self.site(&*item.slice)));
-            return self
+            let value = self
                 .special(owner, "__getitem__", given, site)
                 .unwrap_or_else(|| self.item(owner, key, site));
+            return self.as_seen_here(value, || self.is_long_lived(owner));
         };
         let lower = self.eval_or_none(slice.lower.as_deref(), site);
         let upper = self.eval_or_none(slice.upper.as_deref(), site);
@@ -217,10 +223,11 @@ impl<'a> Frame<'a, '_> {
         site: Site<'a>,
     ) -> (Value<'a>, Option<bool>) {
         let (outer, goes_on) = (self.trail, op == BoolOp::And);
-        let mut results = Vec::new();
+        let (mut results, mut tested) = (Vec::new(), Vec::new());
         for (index, operand) in operands.iter().enumerate() {
             let is_last = index + 1 == operands.len();
             let value = if is_last { self.eval(operand) } else { self.test(operand) };
+            tested.push((Key::Operand(op), value));
             match value.truth() {
                 Some(truth) if truth == goes_on && !is_last => {}
                 None if !is_last => {
@@ -235,7 +242,11 @@ impl<'a> Frame<'a, '_> {
         }
         self.trail = outer;
         let truth = results.last().and_then(|it| it.truth()).filter(|it| *it != goes_on);
-        (self.join(results, site), truth)
+        let value = self.join(results, site);
+        if value.site() == site {
+            value.0.members.borrow_mut().extend(tested);
+        }
+        (value, truth)
     }
 
     fn choose(&mut self, choice: &'a ExprIf, site: Site<'a>) -> Value<'a> {
@@ -248,14 +259,15 @@ impl<'a> Frame<'a, '_> {
             let mark = self.scope.mark();
             self.narrow(&choice.test, holds);
             let is_narrowed = self.scope.mark() > mark;
-            let value = self.within(StepKind::If { test, holds }, site, |it| it.eval(expr));
+            let step = StepKind::If { test, holds };
+            let value = self.within(step, site, |it| (it.trail, it.eval(expr)));
             if is_narrowed {
                 self.scope.rewind(mark, self.flow.tick());
             }
             value
         };
         let values = sides.into_iter().map(side).collect();
-        self.either(values, true, site)
+        self.choice(values, true, site)
     }
 
     /// A test on a caller's text is decided. One on a constant is not: that is a setting, whose

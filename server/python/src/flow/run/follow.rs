@@ -5,7 +5,9 @@ use ruff_text_size::Ranged;
 
 use super::statement::End;
 use super::{Frame, Preset};
-use crate::flow::{Call, Dict, Function, FunctionNode, Item, Kind, List, StepKind, Ty, Value};
+use crate::flow::{
+    Call, Dict, Function, FunctionNode, Item, Kind, List, StepKind, Trail, Ty, Value,
+};
 use crate::syntax;
 
 /// How many calls deep the code of a module that imports a library is followed.
@@ -150,17 +152,24 @@ impl<'a> Frame<'a, '_> {
             FunctionNode::Def(def) => {
                 let end = self.block(&def.body);
                 if self.file.is_damaged(def.range()) {
-                    self.returned.iter().for_each(|value| value.escape());
-                    self.returned.push(self.unknown(function.site));
+                    self.returned.iter().for_each(|(_, value)| value.escape());
+                    self.returned.push((self.trail, self.unknown(function.site)));
                 } else if end == End::Reached {
-                    self.returned.push(self.make(Kind::None, function.site));
+                    self.returned.push((self.trail, self.make(Kind::None, function.site)));
                 }
             }
         }
         self.scope.has_ended.set(true);
         if self.yielded.is_empty() {
             let returned = std::mem::take(&mut self.returned);
-            return self.either(returned, true, function.site);
+            // What stands in after a failure is no branch that some input takes.
+            let is_fallback = |(trail, value): &(Trail<'a>, Value<'a>)| {
+                let mut steps =
+                    trail.steps().take_while(|it| !matches!(it.kind, StepKind::Call(..)));
+                value.ty().class().is_some() && steps.any(|it| matches!(it.kind, StepKind::Except))
+            };
+            let is_branch = !returned.iter().any(is_fallback);
+            return self.choice(returned, is_branch, function.site);
         }
         let items = List::default();
         self.yielded.iter().for_each(|value| {

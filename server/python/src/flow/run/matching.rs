@@ -42,10 +42,10 @@ impl<'a> Frame<'a, '_> {
             }
             self.enter(StepKind::If { test, holds: false }, site);
         }
-        self.trail = outer;
         if !is_covered {
-            outcomes.push(Some(Vec::new()));
+            outcomes.push(Some((self.trail, Vec::new())));
         }
+        self.trail = outer;
         if self.exits > exits {
             self.enter(StepKind::Guard { test: subject, holds: true }, site);
         }

@@ -193,7 +193,7 @@ impl<'a> Frame<'a, '_> {
     pub(super) fn awaited(&self, awaitable: Value<'a>, site: Site<'a>) -> Value<'a> {
         let one = |option: Value<'a>| match option.kind() {
             Kind::Coroutine(_, result) => *result,
-            Kind::Call(_) if let Some(outcome) = option.remembered(OUTCOME) => outcome,
+            Kind::Call(_) if let Some(outcome) = option.assigned(OUTCOME) => outcome,
             _ => {
                 let call = option
                     .call()

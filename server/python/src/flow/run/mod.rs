@@ -3,6 +3,7 @@
 mod annotation;
 mod builtins;
 mod call;
+mod choices;
 mod collection;
 mod container_method;
 mod control;
@@ -84,7 +85,7 @@ struct Frame<'a, 'r> {
     is_quiet: bool,
     /// Whether that is the annotation of a function's result.
     is_in_declared_result: bool,
-    returned: Vec<Value<'a>>,
+    returned: Vec<(Trail<'a>, Value<'a>)>,
     yielded: Vec<Value<'a>>,
     /// How many statements that leave a block have been met.
     exits: usize,

@@ -101,7 +101,7 @@ impl<'a> Frame<'a, '_> {
         self.note_instance(value);
         let value = if self.depth == 0 { self.frozen(value) } else { value };
         self.emit(EventKind::Return(value), site);
-        self.returned.push(value);
+        self.returned.push((self.trail, value));
     }
 
     fn leave(&mut self) -> End {

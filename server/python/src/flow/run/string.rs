@@ -197,18 +197,8 @@ impl<'a> Frame<'a, '_> {
                 let words = words.into_iter().map(|it| self.computed(it, call.site));
                 Some(self.known_list(List::default(), words, call.site))
             }
-            "startswith" | "endswith"
-                if self.is_on_parameter(call)
-                    && let [given] = call.arguments[..] =>
-            {
-                let (text, parts) = (text.str()?, given.value.items().unwrap_or(vec![given.value]));
-                let has = |part: &str| match call.name {
-                    "startswith" => text.starts_with(part),
-                    _ => text.ends_with(part),
-                };
-                let truth =
-                    parts.iter().try_fold(false, |found, it| Some(found | has(it.str()?)))?;
-                Some(self.make(Kind::Bool(truth), call.site))
+            "startswith" | "endswith" if self.is_on_parameter(call) => {
+                Some(self.make(Kind::Bool(call.affix_test(text.str()?)?), call.site))
             }
             "lower" => whole(str::to_lowercase),
             "upper" => whole(str::to_uppercase),

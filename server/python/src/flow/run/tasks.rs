@@ -5,7 +5,7 @@ use crate::flow::value::Key;
 use crate::flow::{Call, Item, Kind, List, Value};
 
 /// Under this a task or a future remembers its result.
-pub(super) const OUTCOME: Key = Key::Attribute("<outcome>");
+pub(super) const OUTCOME: &str = "<outcome>";
 
 impl<'a> Frame<'a, '_> {
     pub(super) fn task_function(&mut self, name: &str, call: &'a Call<'a>) -> Option<Value<'a>> {
@@ -28,7 +28,7 @@ impl<'a> Frame<'a, '_> {
         call: &'a Call<'a>,
     ) -> Option<Value<'a>> {
         if call.name == "result" {
-            return owner.remembered(OUTCOME);
+            return owner.assigned(OUTCOME);
         }
         let maker = match owner.kind() {
             Kind::Unknown(entered) => entered.first().and_then(|it| it.call()),
@@ -58,7 +58,7 @@ impl<'a> Frame<'a, '_> {
 
     fn future(&self, call: &'a Call<'a>, outcome: Value<'a>) -> Value<'a> {
         let future = self.make(Kind::Call(call), call.site);
-        future.remember(OUTCOME, outcome);
+        future.remember(Key::Attribute(OUTCOME), outcome);
         future
     }
 

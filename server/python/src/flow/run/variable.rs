@@ -36,7 +36,11 @@ impl<'a> Frame<'a, '_> {
         };
         match old {
             Some(old) if old.options().any(is_twin) => old,
-            _ => self.join(old.into_iter().chain([new]), new.site()),
+            Some(old) => {
+                let choices = vec![(self.trail.root(), old), (self.trail, new)];
+                self.choice(choices, false, new.site())
+            }
+            None => new,
         }
     }
 
