@@ -35,10 +35,27 @@ def test_a_broken_cell_hides_no_finding_in_another(check, tmp_path):
     assert [finding["cell"] for finding in json.loads(check().stdout)] == [1, 2]
 
 
-@pytest.mark.parametrize("line", ["key = <your-key>", "OpenAI(api_key='OPENAI_API_KEY')"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "key = <your-key>",
+        "OpenAI(api_key=<your-key>, timeout=9)",
+        "OpenAI(api_key='OPENAI_API_KEY')",
+        "total = first ___ second",
+        "client =  # TODO",
+    ],
+)
 def test_a_blank_for_the_reader_to_fill_is_a_hint(check, tmp_path, line):
     write(tmp_path, {"a.ipynb": notebook(f"from openai import OpenAI\n{line}")})
     assert [finding["severity"] for finding in json.loads(check().stdout)] == ["hint"]
+
+
+@pytest.mark.parametrize("text", ["", "\n", "\ufeff"])
+def test_a_notebook_that_was_never_saved_has_no_cells(check, tmp_path, text):
+    write(tmp_path, {"new.ipynb": text})
+    done = check("--fix")
+    assert (done.returncode, done.stderr, found(done)) == (0, "", [])
+    assert (tmp_path / "new.ipynb").read_text(encoding="utf-8") == text
 
 
 def test_another_language_is_left_alone(check, tmp_path):

@@ -61,7 +61,7 @@ fn run_checks(snapshot: &Snapshot, path: &Path) -> Result<Report, ReadError> {
             ));
         }
         let mut findings = merge(cx.into_findings());
-        api::soften_self_supplied(&flow.imports.project, flow.file, &mut findings);
+        api::soften_self_supplied(&flow.imports, flow.file, &mut findings);
         api::soften_early_langgraph(&flow.imports.project, &mut findings);
         testing::soften(flow.file, &mut findings);
         Report { findings, read: flow.imports.touched() }

@@ -17,6 +17,9 @@ const STANDARD: &str = "abc asyncio collections copy dataclasses datetime enum f
 /// A project with more files and folders than this is not searched as a whole.
 const MAX_SEARCHED: usize = 3000;
 
+/// A script in a folder with more notebooks than this belongs to none of them.
+const MAX_NOTEBOOKS_BESIDE: usize = 3;
+
 /// Reads project files, and remembers every path that it read or looked for.
 pub struct Imports<'a> {
     snapshot: &'a Snapshot,
@@ -51,6 +54,21 @@ impl<'a> Imports<'a> {
         let texts = self.texts.get_or_init(|| self.read_project()).as_ref()?;
         let found = texts.iter().filter(|source| test(&source.text));
         Some(found.filter_map(|source| self.read(&source.path).ok()).collect())
+    }
+
+    /// The notebooks in a file's folder, unless that is a whole collection of them.
+    pub fn notebooks_beside(&self, file: &Path) -> Vec<Arc<SourceText>> {
+        let Some(folder) = file.parent() else { return Vec::new() };
+        self.touch(folder);
+        let paths = folder.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+        let paths = paths.filter(|it| it.extension().is_some_and(|it| it == "ipynb"));
+        let mut paths: Vec<_> = paths.take(MAX_NOTEBOOKS_BESIDE + 1).collect();
+        if paths.len() > MAX_NOTEBOOKS_BESIDE {
+            return Vec::new();
+        }
+        paths.sort();
+        let texts = paths.iter().inspect(|path| self.touch(path));
+        texts.filter_map(|path| self.snapshot.text(path).ok()).collect()
     }
 
     fn read_project(&self) -> Option<Vec<Arc<SourceText>>> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use selfheal_python::project::Requirement;
-use selfheal_python::{Project, SourceFile};
+use selfheal_python::{Imports, Project, SourceFile};
 use selfheal_rules::Severity;
 
 use crate::Finding;
@@ -38,17 +38,30 @@ pub fn supplies_itself(file: &SourceFile) -> bool {
     SELF_SUPPLIED.iter().any(|sign| file.text().contains(sign))
 }
 
-/// Makes hints of the findings in a file that installs other releases than those that were read.
-pub fn soften_self_supplied(project: &Project, file: &SourceFile, findings: &mut [Finding]) {
-    if project.is_targeted() || !findings.iter().any(is_at_stake) || !supplies_itself(file) {
+/// Makes hints of the findings in a file that installs other releases than those that were read,
+/// or that serves a notebook which does.
+pub fn soften_self_supplied(imports: &Imports, file: &SourceFile, findings: &mut [Finding]) {
+    let project = &imports.project;
+    if project.is_targeted() || !findings.iter().any(is_at_stake) {
         return;
     }
-    let mut pins = PIN.find_iter(file.text()).filter_map(|it| Requirement::parse(it.as_str()));
     let is_other = |pin: &Requirement| {
         project.version_of(&pin.name).is_some_and(|known| !pin.allows(&known.version))
     };
-    if let Some(Requirement { name, versions, .. }) = pins.find(is_other) {
-        let reason = format!("this file installs {name}{versions}");
+    let other_pin = |text: &str| {
+        let pins = PIN.find_iter(text).filter_map(|it| Requirement::parse(it.as_str()));
+        pins.filter(|_| SELF_SUPPLIED.iter().any(|sign| text.contains(sign))).find(is_other)
+    };
+    let own = other_pin(file.text()).map(|pin| ("this file", pin));
+    let beside = || {
+        let is_helper = file.source.notebook.is_none()
+            && project.environment.is_none()
+            && file.path().parent() != Some(&project.root);
+        let notebooks = is_helper.then(|| imports.notebooks_beside(file.path()))?;
+        Some(("a notebook beside it", notebooks.iter().find_map(|it| other_pin(&it.text))?))
+    };
+    if let Some((who, Requirement { name, versions, .. })) = own.or_else(beside) {
+        let reason = format!("{who} installs {name}{versions}");
         findings.iter_mut().filter(|it| is_at_stake(it)).for_each(|it| soften(it, &reason));
     }
 }

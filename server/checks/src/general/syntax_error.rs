@@ -1,3 +1,4 @@
+use ruff_python_parser::ParseErrorType;
 use ruff_source_file::LineRanges;
 use selfheal_python::flow::Site;
 use selfheal_python::{SourceFile, syntax};
@@ -8,6 +9,11 @@ use crate::{Context, is_agent_package};
 /// Only the first error is reported, since later ones often follow from it.
 pub fn check(cx: &Context) {
     let Some(error) = cx.file.errors.first().filter(|_| !is_template(cx.file)) else { return };
+    // Python 3.12 accepts this, and later releases do not.
+    if matches!(&error.error, ParseErrorType::Lexical(it) if it.to_string().contains("format specifiers"))
+    {
+        return;
+    }
     let modules = syntax::imported_modules(&cx.file.body);
     // The imports may be what does not parse, as in code pasted with no-break spaces.
     let written = cx.file.text().split(['\u{feff}', '\r', '\n', ';']).filter_map(imported_module);
@@ -21,11 +27,14 @@ pub fn check(cx: &Context) {
     }
 }
 
-/// Whether its line ends in the likes of `= <your-api-key>`.
+/// Whether its line has the likes of `= <your-api-key>`, `___` or `= # TODO`.
 fn is_blank_to_fill(site: Site) -> bool {
     let line = site.file.text().line_str(site.range.start()).trim_end();
-    line.ends_with('>')
-        && line.split_once('=').is_some_and(|(_, it)| it.trim_start().starts_with('<'))
+    let code = line.split('#').next().unwrap_or(line).trim_end();
+    let mut values = code.split('=').skip(1).map(str::trim_start);
+    values.any(|it| it.starts_with('<') && it.contains('>'))
+        || code.split_whitespace().any(|it| it.starts_with("___") && it.ends_with("___"))
+        || code.ends_with('=') && code.len() < line.len()
 }
 
 /// Whether it is a Jinja or Cookiecutter template, which becomes Python only when it is rendered.

@@ -58,9 +58,8 @@ pub fn missing<'p, 'a>(
     let is_unwired = wrapper
         .and_then(|it| prompt.variable(it.value.str()?))
         .is_some_and(|it| !it.is_placeholder);
-    let is_reached = |it: &&Variable<'a>| {
-        !it.may_be_avoided(passage.trail) && !(is_unwired && it.is_placeholder)
-    };
+    let is_reached =
+        |it: &&Variable<'a>| !(it.may_be_avoided(passage.trail) || is_unwired && it.is_placeholder);
     prompt.required().into_iter().filter(|it| map.lacks(&it.name)).filter(is_reached).collect()
 }
 

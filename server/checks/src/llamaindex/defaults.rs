@@ -50,6 +50,12 @@ fn reads(call: &Call, option: &str) -> bool {
     }
 }
 
+/// Whether an index of a class that cannot be seen may read the option.
+fn may_read(call: &Call, option: &str) -> bool {
+    let methods = if option == "llm" { "as_chat_engine as_query_engine" } else { "from_documents" };
+    call.is_opaque() && syntax::is_listed(methods, call.name)
+}
+
 /// How many places in the project may set an option.
 fn count_settings(cx: &Context, option: &str) -> Option<usize> {
     let is_option = |name: &str| mentions(name.trim_start_matches('_'), option);
@@ -87,7 +93,7 @@ pub fn settings_after_build(cx: &Context) {
             };
             // The option may be changed on purpose, for what is built or asked next.
             let is_for_later = after.iter().any(|it| match it.kind {
-                EventKind::Call(call) => reads(call, option),
+                EventKind::Call(call) => reads(call, option) || may_read(call, option),
                 EventKind::Attribute { owner, name } => is_settings(owner) && name == option,
                 _ => false,
             });
@@ -171,7 +177,11 @@ pub fn embed_model_mismatch<'a>(cx: &Context<'a>) {
         }
         // A model that is handed on is `None` only for the callers that give none.
         let is_handed_on = load.keyword("embed_model").is_some_and(|it| it.site != it.value.site());
+        // An id may pick an index that needs no embeddings.
+        let is_other_kind =
+            |it: &&Call| builds(it, "llama_index.BaseIndex") && !builds_vector_index(it);
         if is_handed_on
+            || !lacks(load, "index_id") && others.iter().any(is_other_kind)
             || !reads(load, "embed_model")
             || models.iter().any(|it| is_default_embedding(it.value))
         {

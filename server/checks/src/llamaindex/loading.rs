@@ -1,6 +1,7 @@
 //! `index-not-in-storage`: an index is loaded from a place where it was not saved.
 
 use itertools::Itertools;
+use selfheal_python::ast::Expr;
 use selfheal_python::flow::{Call, EventKind, Value};
 use selfheal_rules::Severity;
 
@@ -73,7 +74,12 @@ fn other_folder<'a>(cx: &Context<'a>, storage: &Call<'a>) -> Option<()> {
         |it: Value<'a>| Some(it.text()?.trim_start_matches("./").trim_end_matches('/').to_owned());
     let to = save.argument(0, "persist_dir");
     let differs = match to {
-        Some(to) => folder(to.value)? != folder(from.value)? && to.value.site() == to.site,
+        // An f-string names another folder in each round or call.
+        Some(to) => {
+            folder(to.value)? != folder(from.value)?
+                && to.site.expression()?.is_string_literal_expr()
+                && !from.value.site().expression().is_some_and(Expr::is_f_string_expr)
+        }
         None => {
             let is_same = |it: &'a Call<'a>| it.site == storage.site;
             let mut meetings =

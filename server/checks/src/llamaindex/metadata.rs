@@ -126,6 +126,9 @@ fn slip<'a>(cx: &Context<'a>, key: Value<'a>, entries: &[Entry<'a>]) -> Option<(
 fn filter<'a>(cx: &Context<'a>, call: &Call<'a>, entries: &[Entry<'a>]) -> Option<()> {
     let (key, value) = (call.keyword("key")?.value, call.keyword("value")?);
     let name = key.str()?;
+    let operator = given(call, "operator").map_or(Some("eq".into()), |it| choice(it.value));
+    // This asks for the documents that lack the key.
+    (operator.as_deref() != Some("is_empty")).then_some(())?;
     if let Some(known) = others(cx, key, entries) {
         let by_value = entries.iter().find(|it| it.site.text().ends_with(value.site.text()));
         let is_short_form = |it: &&str| it.starts_with(name) || name.starts_with(it);
@@ -148,9 +151,8 @@ fn filter<'a>(cx: &Context<'a>, call: &Call<'a>, entries: &[Entry<'a>]) -> Optio
     let is_typed = |entry: &&Entry| typed.iter().any(|it| it.site == entry.site);
     let stored = typed.iter().filter_map(|it| builtin(it.value)).dedup().exactly_one().ok()?;
     let asked = builtin(value.value).filter(|it| (*it == "str") != (stored == "str"))?;
-    let operator = given(call, "operator").map_or(Some("eq".into()), |it| choice(it.value))?;
     let comparisons = "eq ne gt gte lt lte == != > >= < <=";
-    if !own.iter().all(is_typed) || !is_listed(comparisons, &operator) {
+    if !own.iter().all(is_typed) || !is_listed(comparisons, &operator?) {
         return None;
     }
     let code = value.site.text();

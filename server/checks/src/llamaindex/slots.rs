@@ -117,7 +117,8 @@ fn check_option<'a>(
         lost.push(input);
     }
     let Some(written) = template.site() else { return };
-    if mode.as_deref() == Some("no_text") {
+    let is_unused = mode.as_deref() == Some("tree_summarize") && option != "summary_template";
+    if is_unused || mode.as_deref() == Some("no_text") {
         return;
     }
     if lost.is_empty() {
@@ -191,8 +192,9 @@ fn program_prompt<'a>(call: &Call<'a>) -> Option<Value<'a>> {
 pub fn unfilled_slot(cx: &Context) {
     for call in cx.calls().filter(|call| !call.is_open()) {
         let program = program_prompt(call);
-        let Some((value, options)) =
-            program.map(|it| (it, &["llm_kwargs"][..])).or_else(|| formatted(call))
+        let Some((value, options)) = program
+            .map(|it| (it, &["llm_kwargs", "image_documents"][..]))
+            .or_else(|| formatted(call))
         else {
             continue;
         };

@@ -8,7 +8,7 @@ use selfheal_python::flow::{Call, Literal, Piece, Site, Value};
 
 use super::calls::{builds, given};
 use crate::wording::listed;
-use crate::{Edit, edit};
+use crate::{Edit, edit, usage};
 
 /// A name in braces, however it is spaced and however many braces there are.
 static BRACED: LazyLock<Regex> =
@@ -17,6 +17,12 @@ static BRACED: LazyLock<Regex> =
 /// The code in a Jinja template.
 static JINJA: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?s)\{\{.*?\}\}|\{%.*?%\}").expect("the pattern is valid"));
+
+/// The part of a Jinja statement that names its own variables.
+static BINDING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\{%[-+ ]*(for [^%]*? in |(set|with) [^=%]*|macro [^%]*)")
+        .expect("the pattern is valid")
+});
 
 /// The arguments of a template's constructor that fill no slot.
 const OPTIONS: &str = "template template_str message_templates prompt_type output_parser metadata \
@@ -124,7 +130,7 @@ impl<'a> Template<'a> {
         // Jinja binds names of its own in loops.
         let is_local = |slot: &str| {
             self.is_rich
-                && ["for ", ", ", "set "].iter().any(|it| text.contains(&format!("{it}{slot} ")))
+                && BINDING.find_iter(&text).any(|it| usage::mentions(it.as_str(), slot) > 0)
         };
         let usual = if self.is_rich { 2 } else { 1 };
         let slots = BRACED.captures_iter(&text).filter(|it| {

@@ -56,7 +56,17 @@ pub fn check<'a>(cx: &Context<'a>) {
                 let chose = |it: Value<'a>| !it.is_exact() && url.trail().has_tested(it);
                 event.trail.branches().any(|(test, _)| test.depends_on(chose))
             };
-            if address.options().count() > 1 && (is_paired() || cx.events().any(is_inspected)) {
+            // Or another branch may build the client that the address is meant for.
+            let suits_other = |it: &Event<'a>| {
+                self::address(it).is_some_and(|(other, given, _)| {
+                    given == address
+                        && it.trail.excludes(event.trail)
+                        && spelling(url).is_some_and(|url| self::fault(other, &url).is_none())
+                })
+            };
+            if address.options().count() > 1 && (is_paired() || cx.events().any(is_inspected))
+                || cx.events().any(suits_other)
+            {
                 continue;
             }
             let literal = url.pieces().and_then(|it| it.last()?.literal());

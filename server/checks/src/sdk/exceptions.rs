@@ -1,7 +1,7 @@
 //! `except-never-matches`: a clause for an SDK's failure that can never be taken.
 
 use itertools::Itertools;
-use selfheal_python::ast::Expr;
+use selfheal_python::ast::{Expr, Stmt};
 use selfheal_python::flow::{Call, Handler, Kind, Site, Step, StepKind, Value};
 use selfheal_python::syntax::{first_part, last_part};
 use selfheal_rules::Severity;
@@ -127,7 +127,19 @@ fn shadowed<'a>(
 }
 
 fn raises_again(handler: &Handler) -> bool {
-    handler.node.body.last().and_then(|it| it.as_raise_stmt()).is_some_and(|it| it.exc.is_none())
+    ends_in_raise(&handler.node.body)
+}
+
+/// Of an `if`, the last branch counts, which takes what the others do not name.
+fn ends_in_raise(body: &[Stmt]) -> bool {
+    match body.last() {
+        Some(Stmt::Raise(raise)) => raise.exc.is_none(),
+        Some(Stmt::If(it)) => it
+            .elif_else_clauses
+            .last()
+            .is_some_and(|it| it.test.is_none() && ends_in_raise(&it.body)),
+        _ => false,
+    }
 }
 
 /// The SDKs wrap every failure of a request in an exception of their own.

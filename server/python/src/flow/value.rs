@@ -292,11 +292,12 @@ impl<'a> Value<'a> {
         self
     }
 
-    /// Like `typed`, for the project's own annotations. They cannot make a string of a list.
+    /// Like `typed`, for the project's own annotations. They cannot make anything else of a list.
     pub(super) fn annotated(self, ty: Ty<'a>) -> Self {
         match (self.0.ty.get(), ty) {
             (_, Ty::Unknown) | (Ty::Many(_) | Ty::Mapping(_), Ty::Builtin(_)) => return self,
             (Ty::Many(_), Ty::Mapping(_)) | (Ty::Mapping(_), Ty::Many(_)) => return self,
+            _ if self.list().is_some() && !matches!(ty, Ty::Many(_)) => return self,
             (Ty::Unknown, _) => self.0.is_annotated.set(true),
             _ => {}
         }

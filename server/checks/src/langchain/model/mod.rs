@@ -26,6 +26,13 @@ pub fn result_type<'a>(flow: &'a Flow<'a>, call: &'a Call<'a>) -> Option<Ty<'a>>
     {
         return Some(flow.instance_of("langchain_core.tools.BaseTool"));
     }
+    // Given no messages, `trim_messages` and its like make a step that will take them.
+    let may_be_step =
+        call.function.as_ref().is_some_and(|it| it.summary.has_decorator("_runnable_support"));
+    if may_be_step && call.argument(0, "messages").is_none_or(|it| it.value.is_none()) {
+        let step = flow.instance_of("langchain_core.runnables.Runnable");
+        return Some(if call.is_open() { Ty::Unknown } else { step });
+    }
     if call.is("langchain.init_chat_model") {
         return Some(flow.instance_of("langchain_core.language_models.BaseChatModel"));
     }

@@ -5,6 +5,7 @@ use selfheal_python::flow::{Argument, Kind, Value};
 use selfheal_rules::Severity;
 
 use crate::langgraph::model::{Graph, Model, START, Write};
+use crate::langgraph::state::needs::changes_nothing;
 use crate::langgraph::state::unset_keys::sure_reads;
 use crate::wording::{misspelling_of, nearest};
 use crate::{Context, Fix, edit};
@@ -14,6 +15,14 @@ const CHECK: &str = "graph-input-mismatch";
 pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
     for invocation in &model.invocations {
         let Some(input) = invocation.input() else { continue };
+        // Code that asks what it has been given may keep this input for another kind of runnable.
+        if invocation
+            .call
+            .receiver
+            .is_some_and(|it| it.is_probed() && invocation.call.trail.has_tested(it))
+        {
+            continue;
+        }
         let graph = model.graph_of(&invocation.compiled);
         let schema = graph.map(|it| it.input.as_ref().unwrap_or(&it.state));
         if schema.is_some_and(|it| it.is_open) || graph.is_none() && !invocation.compiled.is_agent()
@@ -113,6 +122,7 @@ fn dropped_key<'a>(cx: &Context<'a>, graph: &Graph<'a>, entry: &Write<'a>, given
         .or((is_only_input && !is_read(name) && !graph.has_saver()).then_some("messages"));
     let is_awaited = is_read(name)
         && !is_set(name)
+        && !changes_nothing(graph, entry)
         && graph.nodes.iter().all(|it| !graph.may_be_sent(it.name.name));
     if meant.is_none() && !is_awaited {
         return;

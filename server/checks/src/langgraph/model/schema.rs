@@ -69,7 +69,8 @@ impl<'a> Schema<'a> {
             }
             _ => {}
         }
-        schema.is_open |= schema.keys.is_empty();
+        // With `__root__` the state is that one value, and no mapping.
+        schema.is_open |= schema.keys.is_empty() || schema.key("__root__").is_some();
         schema
     }
 

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use selfheal_python::Ranged;
+use selfheal_python::ast::CmpOp;
 use selfheal_python::flow::{Event, EventKind, Kind, Value};
 use selfheal_rules::Severity;
 
@@ -49,6 +50,7 @@ pub fn in_router<'a>(cx: &Context<'a>, model: &Model<'a>) {
                 .fix(as_node(graph, router, action));
             if is_set_anew(graph, router, action, &write)
                 || is_repeat(graph, router, &write)
+                || is_own_default(action, event, &write)
                 || !may_be_needed(cx, model, graph, write.name)
             {
                 finding.severity(Severity::Hint);
@@ -68,6 +70,16 @@ fn is_set_anew<'a>(
     write.value.truth() == Some(false)
         && graph.node(router.from.name).is_some_and(|it| it.always_writes(write.name))
         && !others.any(|it| it.reads_key(write.name))
+}
+
+/// Whether the router fills in a missing key with an empty value, for its own reads.
+fn is_own_default<'a>(action: &Action<'a>, event: &Event<'a>, write: &Write<'a>) -> bool {
+    let is_missing = |(test, holds): (Value<'a>, bool)| {
+        matches!(*test.kind(), Kind::Compare(key, CmpOp::NotIn, state)
+            if holds && key.str() == Some(write.name) && action.is_state(state))
+    };
+    matches!(write.site.text(), "{}" | "[]" | "0" | "None" | "False")
+        && event.trail.branches().any(is_missing)
 }
 
 /// Whether the router's node writes the same text under the same key.

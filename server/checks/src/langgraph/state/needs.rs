@@ -13,6 +13,44 @@ pub fn is_read<'a>(cx: &Context<'a>, model: &Model<'a>, graph: &Graph<'a>, name:
         || reads_by_caller(cx, &runs, name).next().is_some()
 }
 
+/// The same for what can run after a node. With a checkpointer, the next turn does.
+pub fn is_read_after<'a>(
+    cx: &Context<'a>,
+    model: &Model<'a>,
+    graph: &Graph<'a>,
+    node: &Node<'a>,
+    name: &str,
+) -> bool {
+    reads_by_caller(cx, &model.calls_on(graph), name).next().is_some()
+        || actions_after(graph, node).flatten().any(|action| uses(action, name))
+}
+
+/// The nodes and routers that can see what a node writes. One that is no function gives `None`.
+pub fn actions_after<'a, 'g>(
+    graph: &'g Graph<'a>,
+    node: &Node<'a>,
+) -> impl Iterator<Item = Option<&'g Action<'a>>> {
+    let is_saved = graph.compile.is_none_or(|it| !it.arguments.is_empty() || it.is_open());
+    let (own, later) = (node.name.name, graph.reachable(node.name.name));
+    let nodes = graph.nodes.iter().map(|it| (it.name.name, false, it.action.as_ref()));
+    let routers =
+        graph.routers.iter().map(move |it| (it.from.name, it.from.name == own, it.action.as_ref()));
+    let runs_later = move |(name, is_own, _): &(&str, bool, _)| {
+        *is_own || is_saved || later.is_open || later.has(name)
+    };
+    nodes.chain(routers).filter(runs_later).map(|(.., action)| action)
+}
+
+/// Whether the value is empty, and each reader takes a missing key for that.
+pub fn changes_nothing<'a>(graph: &Graph<'a>, write: &Write<'a>) -> bool {
+    let is_empty = |it: Value| it.options().all(|it| it.truth() == Some(false));
+    let mut reads = graph.actions().flat_map(|it| it.reads()).filter(|it| it.name == write.name);
+    is_empty(write.value)
+        && reads.all(|read| {
+            read.get.is_some_and(|it| it.positional().nth(1).is_none_or(|it| is_empty(it.value)))
+        })
+}
+
 /// Whether a declared key is read, or may be by a caller that takes the whole result.
 pub fn may_be_needed<'a>(
     cx: &Context<'a>,

@@ -5,7 +5,7 @@ use selfheal_python::ast::Expr;
 use selfheal_python::flow::{Kind, Value};
 use selfheal_rules::Severity;
 
-use super::needs::{is_only_picked_from, reads_by_caller};
+use super::needs::{actions_after, is_only_picked_from, reads_by_caller};
 use super::only_new::{appends, only_changes, only_new};
 use super::resets::{is_trimmed, overwrite};
 use crate::langgraph::edits::{is_within, read_key};
@@ -108,23 +108,14 @@ fn is_unseen<'a>(
     node: &Node<'a>,
     name: &str,
 ) -> bool {
-    let is_saved = graph.compile.is_none_or(|it| !it.arguments.is_empty());
-    let later = graph.reachable(node.name.name);
-    let runs_later = |name: &str| is_saved || later.is_open || later.has(name);
     let notices = |action: Option<&Action<'a>>| {
         action.is_none_or(|it| {
             it.shares_state() || it.reads().any(|it| it.name == name && !ignores_repeats(&it))
         })
     };
-    let mut nodes = graph.nodes.iter().filter(|it| runs_later(it.name.name));
-    let mut routers = graph
-        .routers
-        .iter()
-        .filter(|it| it.from.name == node.name.name || runs_later(it.from.name));
     let runs = model.calls_on(graph);
     !graph.is_open
-        && !nodes.any(|it| notices(it.action.as_ref()))
-        && !routers.any(|it| notices(it.action.as_ref()))
+        && !actions_after(graph, node).any(notices)
         && is_only_picked_from(cx, &runs)
         && reads_by_caller(cx, &runs, name).all(|it| ignores_repeats(&it))
 }

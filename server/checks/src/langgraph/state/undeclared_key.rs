@@ -1,12 +1,13 @@
 //! `undeclared-state-key`
 
 use itertools::Itertools;
-use selfheal_python::flow::{EventKind, Kind, Ty};
+use selfheal_python::flow::{EventKind, Kind, Ty, Value};
 use selfheal_python::library::Builtin;
 use selfheal_rules::Severity;
 
 use super::needs::{
-    is_always_empty, is_in_vain, is_lent, is_read, is_scratch, is_spare, is_work, written_with,
+    changes_nothing, is_always_empty, is_in_vain, is_lent, is_read, is_read_after, is_scratch,
+    is_spare, is_work, may_be_needed, written_with,
 };
 use crate::langgraph::model::{Access, Graph, Model, Node, Schema, Write};
 use crate::wording::{misspelling_of, nearest};
@@ -36,7 +37,8 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
                 || !is_awaited && (is_spare || !is_work(cx, model, graph, node, write));
             if is_lent(node, write)
                 || is_always_empty(graph, node, name)
-                || is_idle && !is_read(cx, model, graph, name)
+                || changes_nothing(graph, write) && !is_awaited
+                || is_idle && !is_read_after(cx, model, graph, node, name)
             {
                 finding.severity(Severity::Hint);
             }
@@ -55,10 +57,12 @@ pub fn in_update<'a>(cx: &Context<'a>, model: &Model<'a>) {
         let graph = model.graph_of(&outside.invocation.compiled);
         let Some(graph) = graph.filter(|it| is_undeclared(cx, it, write.name)) else { continue };
         // The config may be that of a subgraph's checkpoint, and a router sees the whole update.
-        if graph
-            .nodes
-            .iter()
-            .any(|it| it.subgraph().is_some() || reaches_router(graph, it, write.name))
+        let is_of_task = |it: Value| matches!(it.kind(), Kind::Attribute(_, "tasks"));
+        if outside.invocation.config().is_some_and(|it| it.value.depends_on(is_of_task))
+            || graph
+                .nodes
+                .iter()
+                .any(|it| it.subgraph().is_some() || reaches_router(graph, it, write.name))
         {
             continue;
         }
@@ -159,7 +163,7 @@ fn intended_key<'a>(
         None => node.tool_node().is_some(),
     };
     let are_all_seen = graph.nodes.iter().all(is_seen);
-    let is_awaited = slip.is_some()
+    let is_awaited = slip.is_some() && may_be_needed(cx, model, graph, key)
         || unset.contains(&key) && are_all_seen && is_read(cx, model, graph, key)
         || !is_spare && is_in_vain(cx, model, graph, node);
     Some((Fix { safe: slip.is_some(), ..fix }, is_awaited))

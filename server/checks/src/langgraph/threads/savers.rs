@@ -32,11 +32,13 @@ pub fn missing<'a>(cx: &Context<'a>, model: &Model<'a>) {
         } else if !invocation.is_run() {
             (format!("`{}` raises", call.name), Severity::Error)
         } else if expects_history(model, invocation) {
-            // With a store, that may be all the memory that is meant.
-            let has_store = compiled.call.keyword("store").is_some();
+            // A store, or an inner agent's saver, may be all the memory that is meant.
+            let mut inner = model.invocations.iter().filter(|it| model.is_nested(it.call));
+            let has_other_memory =
+                compiled.call.keyword("store").is_some() || inner.any(|it| it.compiled.has_saver());
             (
                 "the thread keeps no history".to_owned(),
-                if has_store { Severity::Hint } else { Severity::Warning },
+                if has_other_memory { Severity::Hint } else { Severity::Warning },
             )
         } else {
             continue;

@@ -97,6 +97,10 @@ impl<'a> Frame<'a, '_> {
         if starred.is_some() {
             self.emit(EventKind::Iterate { value, is_async: false }, site);
         }
+        // `f(...)` stands for arguments that are still to be written.
+        if argument.is_ellipsis_literal_expr() && call.callee.external().is_none() {
+            return call.spreads.push(value);
+        }
         // After a spread of unknown length, no position is known.
         match if starred.is_some() { self.sequence(value) } else { Some(vec![value]) } {
             Some(values) if !call.is_open() => {
@@ -121,6 +125,11 @@ impl<'a> Frame<'a, '_> {
         for entry in entries.iter().filter(|it| it.is_certain || !self.is_elsewhere(value, it.key))
         {
             let Some(name) = entry.name() else { continue };
+            // A key that was looked up first, in a list of fields say, may never be there.
+            if !entry.is_certain && entry.value.trail().has_tested(entry.key) {
+                call.spreads.push(value);
+                continue;
+            }
             let given = self.frozen(entry.value);
             let value =
                 if entry.is_certain { given } else { self.join([given, self.unknown(site)], site) };

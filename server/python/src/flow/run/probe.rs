@@ -1,7 +1,7 @@
 //! Calls by which code asks what kind of thing a value is.
 
 use super::Frame;
-use crate::flow::{Call, Class, Kind, Value};
+use crate::flow::{Call, Class, Kind, Ty, Value};
 use crate::syntax::{first_part, last_part};
 
 const PROBES: &str = "callable getattr hasattr isinstance type asyncio.iscoroutine asyncio.isfuture \
@@ -43,7 +43,7 @@ impl<'a> Frame<'a, '_> {
         }
         // What is asked of one item, the code takes to hold for its list.
         if let (None, Kind::Item(list, _)) = (answer, subject.kind())
-            && list.list().is_some()
+            && (list.list().is_some() || matches!(list.ty(), Ty::Many(_)))
         {
             list.identity().0.is_probed.set(true);
         }
