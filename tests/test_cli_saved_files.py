@@ -98,8 +98,25 @@ def test_requirements_in_any_form(selfheal, tmp_path, form):
     assert (done.returncode, done.stderr, found(done)) == (1, "", [("a.py", "moved-import")])
 
 
-def test_requirements_from_powershell_are_named_as_unreadable(selfheal, tmp_path):
-    write(tmp_path, {"a.py": MOVED, "requirements.txt": PINS.encode("utf-16")})
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_requirements_from_powershell(selfheal, tmp_path, encoding):
+    saved = ("\ufeff" + PINS.replace("\n", "\r\n")).encode(encoding)
+    write(tmp_path, {"a.py": MOVED, "requirements.txt": saved})
+    done = selfheal("check", "--output-format=json", env={"PATH": ""})
+    assert (done.returncode, done.stderr, found(done)) == (1, "", [("a.py", "moved-import")])
+
+
+def test_requirements_from_powershell_keep_their_text_when_one_is_added(check, tmp_path):
+    before = "# größe\r\nlangchain==1.7.1\r\nlanggraph\r\n"
+    files = {"a.py": "import langchain_openai\n", "requirements.txt": before.encode("utf-16")}
+    write(tmp_path, files)
+    assert found(check("--fix", "--unsafe-fixes")) == []
+    after = (tmp_path / "requirements.txt").read_bytes().decode("utf-8-sig")
+    assert after.startswith(before + "langchain-openai")
+
+
+def test_requirements_in_another_encoding_are_named_as_unreadable(selfheal, tmp_path):
+    write(tmp_path, {"a.py": MOVED, "requirements.txt": f"# größe\n{PINS}".encode("latin-1")})
     stderr = selfheal("check", env={"PATH": ""}).stderr
     assert "requirements.txt" in stderr and "UTF-8" in stderr
 

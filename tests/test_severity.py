@@ -5,46 +5,9 @@ import json
 import pytest
 from samples import notebook, write
 
-SKETCH = """\
-from typing import TypedDict
-
-from langgraph.graph import START, StateGraph
-
-
-class State(TypedDict):
-    text: str
-
-
-builder = StateGraph(State).add_node("draft", lambda state: "a stand-in").add_edge(START, "draft")
-graph = builder.compile()
-"""
-DRAW = "print(graph.get_graph().draw_mermaid())\n"
-RUN = 'graph.invoke({"text": ""})\n'
-
 
 def verdicts(done):
     return [(it["rule"], it["severity"]) for it in json.loads(done.stdout)]
-
-
-@pytest.mark.parametrize(
-    ("files", "severity"),
-    [
-        ({"sketch.py": SKETCH + DRAW}, "hint"),
-        ({"sketch.py": SKETCH}, "error"),
-        ({"sketch.py": SKETCH + DRAW + RUN}, "error"),
-        ({"sketch.py": SKETCH + DRAW, "main.py": "from sketch import graph\n" + RUN}, "error"),
-        ({"sketch.py": SKETCH, "draw.py": "from sketch import graph\n" + DRAW}, "error"),
-    ],
-    ids=["drawn", "served", "run", "run elsewhere", "drawn elsewhere"],
-)
-def test_a_graph_that_is_only_drawn(check, tmp_path, files, severity):
-    write(tmp_path, files)
-    assert verdicts(check()) == [("node-returns-non-update", severity)]
-
-
-def test_a_drawn_graph_must_still_compile(check, tmp_path):
-    write(tmp_path, {"sketch.py": SKETCH.replace('START, "draft"', 'START, "drift"') + DRAW})
-    assert ("unknown-node", "error") in verdicts(check())
 
 
 @pytest.mark.parametrize(

@@ -67,14 +67,6 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// Makes hints of the findings so far of some checks.
-    pub fn soften(&self, is_meant: impl Fn(&Check) -> bool) {
-        let mut findings = self.findings.borrow_mut();
-        for finding in findings.iter_mut().filter(|it| is_meant(it.check)) {
-            finding.severity = Severity::Hint;
-        }
-    }
-
     pub fn extend(&self, findings: Vec<Finding>) {
         self.findings.borrow_mut().extend(findings);
     }

@@ -21,7 +21,7 @@ pub use project::Project;
 pub use ruff_python_ast as ast;
 pub use ruff_text_size::{Ranged, TextRange, TextSize};
 pub use snapshot::{Options, Snapshot, Workspace};
-pub use source::{MAX_FILE_BYTES, ReadError, SourceFile, SourceText};
+pub use source::{MAX_FILE_BYTES, ReadError, SourceFile, SourceText, read_text};
 
 /// An identifier or a dotted name.
 pub type Name = compact_str::CompactString;

@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use ruff_python_ast::{ModModule, PySourceType, Stmt};
 use ruff_python_parser::{ParseError, Parsed, parse_unchecked_source};
 use ruff_source_file::LineIndex;
@@ -77,7 +78,7 @@ impl SourceText {
         let is_notebook = path.extension().is_some_and(|suffix| suffix == "ipynb");
         let limit = if is_notebook { MAX_NOTEBOOK_BYTES } else { MAX_FILE_BYTES };
         let mut stream = stream.take(limit + 1);
-        let contents = std::io::read_to_string(&mut stream);
+        let contents = read_text(path, &mut stream);
         if stream.limit() == 0 {
             return Err(ReadError::TooLarge { path: path.into(), limit });
         }
@@ -135,6 +136,13 @@ impl SourceText {
         let json = self.notebook.as_ref().and_then(|notebook| notebook.to_json(&self.text));
         json.map_or(Cow::Borrowed(&self.text), Cow::Owned)
     }
+}
+
+/// Python takes only UTF-8. pip also takes the UTF-16 in which PowerShell saves `pip freeze`.
+pub fn read_text(path: &Path, stream: impl Read) -> std::io::Result<String> {
+    let is_for_pip = path.extension().is_some_and(|it| it == "txt" || it == "in");
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    std::io::read_to_string(decoder.utf8_passthru(true).bom_sniffing(is_for_pip).build(stream))
 }
 
 pub(crate) fn spliced<'a>(old: &str, edits: impl Iterator<Item = (TextRange, &'a str)>) -> String {

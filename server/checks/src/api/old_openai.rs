@@ -1,10 +1,11 @@
 //! `pre-v1-openai-api`: the interface that version 1 of the OpenAI SDK removed.
 
 use itertools::Itertools;
-use selfheal_python::ast::{Expr, Stmt};
+use selfheal_python::ast::{Expr, ExprCall, Stmt};
 use selfheal_python::library::Resolved;
 use selfheal_python::syntax::{dotted, string_literal};
 use selfheal_python::{Ranged, TextRange};
+use selfheal_rules::Severity;
 
 use super::distributions::release_of;
 use super::old_replies::attribute_reads;
@@ -100,6 +101,10 @@ pub fn check(scan: &Scan) -> Vec<Finding> {
                     "`openai.{class}` was removed in version 1, and raises in {release}{advice}"
                 );
                 let mut finding = scan.finding(CHECK, expr, message);
+                // What stands in for a removed class raises only when it is called.
+                if resource.is_none() && call_of(scan, expr).is_none() {
+                    finding.severity(Severity::Hint);
+                }
                 finding.fix(new.and_then(|new| migration(scan, expr, &new, plain != method)));
                 Some(finding)
             }
@@ -140,10 +145,7 @@ fn sdk(scan: &Scan, within: &Expr) -> Option<(String, Vec<Edit>)> {
 }
 
 fn migration(scan: &Scan, callee: &Expr, method: &str, is_async: bool) -> Option<Fix> {
-    let calls = scan.expressions(|it| {
-        it.as_call_expr().is_some_and(|call| call.func.range() == callee.range())
-    });
-    let call = calls.first()?.as_call_expr()?;
+    let call = call_of(scan, callee)?;
     let (module, mut edits) = sdk(scan, callee)?;
     let mut options = Vec::new();
     for keyword in &call.arguments.keywords {
@@ -180,4 +182,9 @@ fn migration(scan: &Scan, callee: &Expr, method: &str, is_async: bool) -> Option
     edits.push(scan.replace(callee, format!("{module}{client}.{method}")));
     edits.extend(attribute_reads(scan, call));
     Some(Fix { safe: !needs_client, ..Fix::safe(format!("Call `{method}`"), edits) })
+}
+
+fn call_of<'a>(scan: &Scan<'_, 'a>, callee: &Expr) -> Option<&'a ExprCall> {
+    let is_it = |it: &Expr| it.as_call_expr().is_some_and(|it| it.func.range() == callee.range());
+    scan.expressions(is_it).first()?.as_call_expr()
 }

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use selfheal_python::ast::Expr;
-use selfheal_python::flow::{Call, Event, EventKind, Site, Ty, Value};
+use selfheal_python::ast::{Expr, Operator};
+use selfheal_python::flow::{Call, Event, EventKind, Kind, Site, Ty, Value};
 use selfheal_python::library::{Class, Type};
 use selfheal_python::summary::Member;
 use selfheal_python::{Ranged, TextRange, syntax};
@@ -112,6 +112,9 @@ fn subscripted<'a>(
         );
         return;
     };
+    if !has_member && owner.call().and_then(|it| it.receiver).is_some_and(may_bring_schema) {
+        return;
+    }
     let fix = has_member
         .then(|| Fix::safe("Read the attribute", as_attributes(cx, event.site, ty.class())));
     let mut finding = cx.report(
@@ -244,4 +247,11 @@ fn attribute<'a>(
     )
     .related(owner.site(), "it comes from here")
     .fix(fix);
+}
+
+/// A `StructuredPrompt`, as the hub often gives, makes the model after it answer with a dictionary.
+fn may_bring_schema(chain: Value) -> bool {
+    let Kind::Binary(prompt, Operator::BitOr, _) = *chain.kind() else { return false };
+    let is_known = prompt.is_exact() || prompt.ty().class().is_some();
+    !is_known || prompt.is("langchain_core.StructuredPrompt")
 }

@@ -3,7 +3,6 @@
 mod agents;
 mod callers;
 mod describe;
-mod drawn;
 mod edits;
 mod functional;
 pub mod model;
@@ -121,5 +120,4 @@ const CHECKS: &[for<'a> fn(&Context<'a>, &Model<'a>)] = &[
 pub fn check(cx: &Context) {
     let model = Model::of(cx);
     CHECKS.iter().for_each(|check| cx.isolated(|| check(cx, &model)));
-    drawn::soften(cx, &model);
 }

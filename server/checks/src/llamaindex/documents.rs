@@ -46,9 +46,10 @@ fn many<'a>(cx: &Context<'a>, call: &Call<'a>, given: &Argument<'a>) {
         let wrap = edit::wrap(site, &format!("[{document}{each} for {name} in "), "]");
         Some(Fix::safe("Make a `Document` of each", import.into_iter().chain([wrap])))
     };
-    let (what, fix) = if value.is("llama_index.BaseReader")
-        || value.is("llama_index.SimpleDirectoryReader")
-    {
+    let is_reader =
+        value.is("llama_index.BaseReader") || value.is("llama_index.SimpleDirectoryReader");
+    // An annotation often names the reader for what it has read.
+    let (what, fix) = if is_reader && value.call().is_some() {
         let load = Fix::safe("Call `load_data`", [edit::append(site, ".load_data()")]);
         ("the reader itself", value.is("llama_index.SimpleDirectoryReader").then_some(load))
     } else if are_all(&|ty| ty.is_str()) {

@@ -1,7 +1,6 @@
 //! `index-not-in-storage`: an index is loaded from a place where it was not saved.
 
 use itertools::Itertools;
-use selfheal_python::ast::Expr;
 use selfheal_python::flow::{Call, EventKind, Value};
 use selfheal_rules::Severity;
 
@@ -74,11 +73,16 @@ fn other_folder<'a>(cx: &Context<'a>, storage: &Call<'a>) -> Option<()> {
         |it: Value<'a>| Some(it.text()?.trim_start_matches("./").trim_end_matches('/').to_owned());
     let to = save.argument(0, "persist_dir");
     let differs = match to {
-        // An f-string names another folder in each round or call.
         Some(to) => {
+            // One call may name another folder in each round, or for each caller.
+            let is_steady = |call: &Call<'a>| {
+                let meetings = cx.calls().filter(|it| it.site == call.site);
+                meetings.map(|it| folder(it.argument(0, "persist_dir")?.value)).all_equal()
+            };
             folder(to.value)? != folder(from.value)?
-                && to.site.expression()?.is_string_literal_expr()
-                && !from.value.site().expression().is_some_and(Expr::is_f_string_expr)
+                && to.value.site() == to.site
+                && is_steady(save)
+                && is_steady(storage)
         }
         None => {
             let is_same = |it: &'a Call<'a>| it.site == storage.site;

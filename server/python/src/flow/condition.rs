@@ -12,6 +12,9 @@ const MAX_DEPTH: usize = 6;
 /// How many steps of a trail are looked at, the innermost first. A trail grows with each guard.
 const MAX_STEPS: usize = 24;
 
+/// A test against a longer list is compared only as a whole.
+const MAX_CONSTANTS: usize = 12;
+
 /// Calls that give the same answer each time.
 const STEADY_METHODS: &str = "casefold endswith lower startswith strip upper";
 const STEADY_FUNCTIONS: &str = "builtins.bool builtins.isinstance builtins.str os.environ.get \
@@ -26,13 +29,15 @@ pub(super) struct Condition<'a> {
 
 impl<'a> Condition<'a> {
     /// All that follows from the tests on these steps.
-    pub fn along(steps: impl Iterator<Item = &'a Step<'a>>) -> impl Iterator<Item = Self> {
+    pub fn along(steps: impl Iterator<Item = &'a Step<'a>>) -> impl Iterator<Item = &'a Self> {
         steps.take(MAX_STEPS).flat_map(|step| {
-            let mut found = Vec::new();
-            if let StepKind::If { test, holds } | StepKind::Guard { test, holds } = step.kind {
-                Self::collect(test, holds, MAX_DEPTH, &mut found);
-            }
-            found
+            step.conditions.get_or_init(|| {
+                let mut found = Vec::new();
+                if let StepKind::If { test, holds } | StepKind::Guard { test, holds } = step.kind {
+                    Self::collect(test, holds, MAX_DEPTH, &mut found);
+                }
+                found
+            })
         })
     }
 
@@ -52,7 +57,9 @@ impl<'a> Condition<'a> {
     fn of_comparison(test: Value<'a>, holds: bool) -> Option<Self> {
         let Kind::Compare(left, op, right) = *test.kind() else { return None };
         let (subject, among) = match op {
-            CmpOp::In | CmpOp::NotIn => (left, right.items()?),
+            CmpOp::In | CmpOp::NotIn => {
+                (left, right.items().filter(|it| it.len() <= MAX_CONSTANTS)?)
+            }
             CmpOp::Lt | CmpOp::LtE | CmpOp::Gt | CmpOp::GtE => return None,
             _ if is_constant(right) => (left, vec![right]),
             _ => (right, vec![left]),
@@ -66,8 +73,9 @@ impl<'a> Condition<'a> {
     }
 
     /// Whether it cannot be so where all of these are.
-    pub fn is_refuted_by(&self, known: &[Self]) -> bool {
-        let about = || known.iter().filter(|it| is_same(it.subject, self.subject, MAX_DEPTH));
+    pub fn is_refuted_by(&self, known: &[&Self]) -> bool {
+        let about =
+            || known.iter().copied().filter(|it| is_same(it.subject, self.subject, MAX_DEPTH));
         about().any(|it| it.refutes(self)) || self.is_exhausted(about())
     }
 
@@ -107,6 +115,21 @@ impl<'a> Condition<'a> {
             _ => None,
         };
         self.among.is_none() && self.subject.options().all(|it| truth(it) == Some(!self.holds))
+    }
+
+    /// Whether nothing can change the answer: the subject is a parameter, or a text made of one.
+    pub fn is_fixed(&self) -> bool {
+        let text = |it: &Value<'a>| match *it.kind() {
+            Kind::Call(call) if is_steady(call) => call.receiver,
+            _ => None,
+        };
+        let origin = std::iter::successors(Some(self.subject), text).take(MAX_DEPTH).last();
+        // A list or a dictionary is true or false by what it holds at the time.
+        let is_left_alone = |it: Value| !it.has_escaped() && it.0.members.borrow().is_empty();
+        origin.is_some_and(|it| {
+            matches!(it.kind(), Kind::Parameter(..))
+                && (self.among.is_some() || it != self.subject || is_left_alone(it))
+        })
     }
 
     /// Whether what the subject comes from is the same in each round of a loop, and none that
@@ -170,9 +193,10 @@ fn is_same<'a>(a: Value<'a>, b: Value<'a>, depth: usize) -> bool {
         a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(*a, *b))
     };
     match (a.kind(), b.kind()) {
-        (Kind::List(ours), Kind::List(theirs)) if ours.is_tuple && theirs.is_tuple => {
-            a.items().zip(b.items()).is_some_and(|(a, b)| all_same(&a, &b))
-        }
+        (Kind::List(ours), Kind::List(theirs)) if ours.is_tuple && theirs.is_tuple => a
+            .items()
+            .zip(b.items())
+            .is_some_and(|(a, b)| a.len() <= MAX_CONSTANTS && all_same(&a, &b)),
         _ if matches!(a.0.ty.get(), Ty::Many(_) | Ty::Mapping(_)) => false,
         _ if a == b => true,
         (Kind::None, Kind::None) => true,

@@ -81,8 +81,12 @@ impl<'a> List<'a> {
         self.items.borrow_mut().iter_mut().for_each(|item| item.is_certain = false);
     }
 
-    pub(super) fn drop_uncertain(&self, is_absent: impl Fn(Value<'a>) -> bool) {
-        self.items.borrow_mut().retain(|it| it.is_certain || !is_absent(it.value));
+    /// Forgets the items that are unlikely to be there, and then proves no absence.
+    pub(super) fn forget(&self, is_unlikely: impl Fn(Value<'a>) -> bool) {
+        let mut items = self.items.borrow_mut();
+        if items.extract_if(.., |it| !it.is_certain && is_unlikely(it.value)).count() > 0 {
+            self.open();
+        }
     }
 
     pub(super) fn map_values(&self, mut change: impl FnMut(Value<'a>) -> Value<'a>) {
@@ -176,8 +180,12 @@ impl<'a> Dict<'a> {
         self.open();
     }
 
-    pub(super) fn drop_uncertain(&self, is_absent: impl Fn(Value<'a>) -> bool) {
-        self.entries.borrow_mut().retain(|it| it.is_certain || !is_absent(it.key));
+    /// Forgets the entries that are unlikely to be there, and then proves no absence.
+    pub(super) fn forget(&self, is_unlikely: impl Fn(&Entry<'a>) -> bool) {
+        let mut entries = self.entries.borrow_mut();
+        if entries.extract_if(.., |it| !it.is_certain && is_unlikely(it)).count() > 0 {
+            self.open();
+        }
     }
 
     pub(super) fn map_values(&self, mut change: impl FnMut(Value<'a>) -> Value<'a>) {

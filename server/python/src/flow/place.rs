@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::condition::Condition;
 use super::value::Key;
-use super::{Kind, Trail, Value};
+use super::{Entry, Kind, Trail, Value};
 
 /// How many choices of one value are looked into.
 const MAX_CHOICES: usize = 48;
@@ -12,7 +12,7 @@ const MAX_CHOICES: usize = 48;
 /// What the tests between the making of a value and a use of it show.
 pub(super) struct Place<'a> {
     trail: Trail<'a>,
-    known: Vec<Condition<'a>>,
+    known: Vec<&'a Condition<'a>>,
 }
 
 impl<'a> Value<'a> {
@@ -32,6 +32,11 @@ impl<'a> Place<'a> {
         Self { trail, known: known.collect() }
     }
 
+    /// Forgets the tests whose subject may have changed since.
+    pub fn keep_fixed(&mut self) {
+        self.known.retain(|it| it.is_fixed());
+    }
+
     pub fn options(&self, value: Value<'a>) -> Vec<Value<'a>> {
         if self.known.is_empty() {
             return value.options().collect();
@@ -48,6 +53,12 @@ impl<'a> Place<'a> {
             || matches!(value.kind(), Kind::Text(_) | Kind::List(_) | Kind::Dict(_))
             || matches!(value.kind(), Kind::Coroutine(..) | Kind::Binary(..));
         is_built && self.contradicts(value.trail())
+    }
+
+    /// The same for each value that was put under a key.
+    pub fn lacks_entry(&self, entry: &Entry<'a>) -> bool {
+        self.lacks(entry.key)
+            && (entry.value.options().count() == 1 || self.options(entry.value).is_empty())
     }
 
     fn contradicts(&self, trail: Trail<'a>) -> bool {

@@ -1,5 +1,7 @@
 //! How execution got to a point: the calls, branches, loops and `try` blocks round it.
 
+use std::cell::OnceCell;
+
 use ruff_python_ast::ExceptHandlerExceptHandler;
 use rustc_hash::FxHashSet;
 
@@ -17,6 +19,8 @@ pub struct Step<'a> {
     /// Absent for a root. These save a walk, since a trail grows with each guard.
     root: Option<Trail<'a>>,
     is_in_try: bool,
+    /// What its test shows, once that has been asked.
+    pub(super) conditions: OnceCell<Vec<Condition<'a>>>,
     depth: usize,
 }
 
@@ -52,7 +56,15 @@ impl<'a> Step<'a> {
     pub(super) fn new(kind: StepKind<'a>, site: Site<'a>, parent: Option<Trail<'a>>) -> Self {
         let is_in_try = matches!(kind, StepKind::Try(_)) || parent.is_some_and(|it| it.0.is_in_try);
         let depth = parent.map_or(0, |it| it.0.depth + 1);
-        Self { kind, site, parent, root: parent.map(Trail::root), is_in_try, depth }
+        Self {
+            kind,
+            site,
+            parent,
+            root: parent.map(Trail::root),
+            is_in_try,
+            conditions: OnceCell::new(),
+            depth,
+        }
     }
 }
 
@@ -90,9 +102,10 @@ impl<'a> Trail<'a> {
     pub fn excludes(self, other: Self) -> bool {
         let theirs: FxHashSet<_> = other.branches().collect();
         self.branches().any(|(test, holds)| theirs.contains(&(test, !holds))) || {
-            let ours = Condition::along(self.since(other)).filter(|it| it.is_steady(|_| false));
+            let ours = Condition::along(self.since(other)).filter(|it| it.is_fixed());
             let ours: Vec<_> = ours.collect();
-            Condition::along(other.since(self)).any(|it| it.is_refuted_by(&ours))
+            !ours.is_empty()
+                && Condition::along(other.since(self)).any(|it| it.is_refuted_by(&ours))
         }
     }
 

@@ -24,8 +24,12 @@ pub fn replace_all<'a, Text: AsRef<str>>(
         prepared.push((staged.temporary.into_temp_path(), staged.target, old));
     }
     for (_, target, old) in &prepared {
-        let now = std::fs::read(target).with_context(|| failure(target))?;
-        ensure!(now == old.as_ref().as_bytes(), "{}: it changed meanwhile", failure(target));
+        let now = File::open(target).and_then(|it| selfheal_python::read_text(target, it));
+        ensure!(
+            now.with_context(|| failure(target))? == old.as_ref(),
+            "{}: it changed meanwhile",
+            failure(target)
+        );
     }
     for (temporary, target, _) in prepared {
         temporary.persist(&target).with_context(|| failure(&target))?;

@@ -39,7 +39,7 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
         let (given, is_open) = Write::of_mapping(input.value);
         match graph {
             _ if input.value.dict().is_none() => {}
-            Some(graph) => given.iter().for_each(|it| dropped_key(cx, graph, it, &given)),
+            Some(graph) => given.iter().for_each(|it| dropped_key(cx, model, graph, it, &given)),
             // With a checkpointer the messages may be there already, and own state takes any key.
             None if !is_open && given.iter().all(|it| it.name != "messages") => {
                 let agent = invocation.compiled.call;
@@ -94,7 +94,13 @@ fn not_a_mapping<'a>(cx: &Context<'a>, input: &Argument<'a>, key: &dyn Fn() -> O
     .fix(fix);
 }
 
-fn dropped_key<'a>(cx: &Context<'a>, graph: &Graph<'a>, entry: &Write<'a>, given: &[Write<'a>]) {
+fn dropped_key<'a>(
+    cx: &Context<'a>,
+    model: &Model<'a>,
+    graph: &Graph<'a>,
+    entry: &Write<'a>,
+    given: &[Write<'a>],
+) {
     let (schema, name) = (graph.input.as_ref().unwrap_or(&graph.state), entry.name);
     let mut first_routers = graph.routers.iter().filter(|it| it.from.name == START);
     if !schema.lacks(name)
@@ -122,7 +128,7 @@ fn dropped_key<'a>(cx: &Context<'a>, graph: &Graph<'a>, entry: &Write<'a>, given
         .or((is_only_input && !is_read(name) && !graph.has_saver()).then_some("messages"));
     let is_awaited = is_read(name)
         && !is_set(name)
-        && !changes_nothing(graph, entry)
+        && !changes_nothing(cx, model, graph, entry)
         && graph.nodes.iter().all(|it| !graph.may_be_sent(it.name.name));
     if meant.is_none() && !is_awaited {
         return;

@@ -1,6 +1,7 @@
 //! Whether anything needs what is written under a key. A loss that nothing notices is only a hint.
 
 use itertools::Itertools;
+use selfheal_python::ast::Expr;
 use selfheal_python::flow::{Call, Event, EventKind, Kind, Value};
 
 use crate::langgraph::model::{Action, Graph, Model, Node, Read, Write};
@@ -42,13 +43,27 @@ pub fn actions_after<'a, 'g>(
 }
 
 /// Whether the value is empty, and each reader takes a missing key for that.
-pub fn changes_nothing<'a>(graph: &Graph<'a>, write: &Write<'a>) -> bool {
+pub fn changes_nothing<'a>(
+    cx: &Context<'a>,
+    model: &Model<'a>,
+    graph: &Graph<'a>,
+    write: &Write<'a>,
+) -> bool {
     let is_empty = |it: Value| it.options().all(|it| it.truth() == Some(false));
-    let mut reads = graph.actions().flat_map(|it| it.reads()).filter(|it| it.name == write.name);
-    is_empty(write.value)
-        && reads.all(|read| {
-            read.get.is_some_and(|it| it.positional().nth(1).is_none_or(|it| is_empty(it.value)))
-        })
+    let is_content = |read: Read| {
+        let Some(get) = read.get else { return false };
+        // `None`, `False` and `0` are alike only to a test of their truth.
+        let is_compared = read.site.parent().is_some_and(Expr::is_compare_expr);
+        match get.positional().nth(1) {
+            Some(default) if is_compared => default.site.text() == write.site.text(),
+            Some(default) => is_empty(default.value),
+            None => !is_compared || write.value.is_none(),
+        }
+    };
+    let runs = model.calls_on(graph);
+    let reads = graph.actions().flat_map(|it| it.reads()).filter(|it| it.name == write.name);
+    let mut reads = reads.chain(reads_by_caller(cx, &runs, write.name)).peekable();
+    is_empty(write.value) && reads.peek().is_some() && reads.all(is_content)
 }
 
 /// Whether a declared key is read, or may be by a caller that takes the whole result.

@@ -37,7 +37,7 @@ pub fn check<'a>(cx: &Context<'a>, model: &Model<'a>) {
                 || !is_awaited && (is_spare || !is_work(cx, model, graph, node, write));
             if is_lent(node, write)
                 || is_always_empty(graph, node, name)
-                || changes_nothing(graph, write) && !is_awaited
+                || changes_nothing(cx, model, graph, write) && !is_awaited
                 || is_idle && !is_read_after(cx, model, graph, node, name)
             {
                 finding.severity(Severity::Hint);

@@ -139,6 +139,7 @@ pub fn fresh_source(value: Value<'_>) -> Option<&Call<'_>> {
             "uuid.uuid4"
                 | "uuid.uuid1"
                 | "uuid.uuid7"
+                | "os.urandom"
                 | "time.time"
                 | "time.time_ns"
                 | "datetime.datetime.now"

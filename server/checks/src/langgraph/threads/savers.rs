@@ -34,8 +34,11 @@ pub fn missing<'a>(cx: &Context<'a>, model: &Model<'a>) {
         } else if expects_history(model, invocation) {
             // A store, or an inner agent's saver, may be all the memory that is meant.
             let mut inner = model.invocations.iter().filter(|it| model.is_nested(it.call));
-            let has_other_memory =
-                compiled.call.keyword("store").is_some() || inner.any(|it| it.compiled.has_saver());
+            let has_other_memory = compiled.call.keyword("store").is_some()
+                || inner.any(|it| {
+                    it.compiled.has_saver()
+                        && it.thread().is_none_or(|it| fresh_source(it.value).is_none())
+                });
             (
                 "the thread keeps no history".to_owned(),
                 if has_other_memory { Severity::Hint } else { Severity::Warning },

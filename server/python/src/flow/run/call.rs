@@ -1,12 +1,12 @@
 //! Calls: their arguments, and what each kind of callee gives.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 
-use ruff_python_ast::{Expr, ExprCall};
+use ruff_python_ast::{CmpOp, Expr, ExprCall};
 
 use super::Frame;
 use super::follow::has_stray_keyword;
-use crate::flow::{Argument, Call, Dict, EventKind, Function, Kind, Site, Ty, Value};
+use crate::flow::{Argument, Call, Dict, Entry, EventKind, Function, Kind, Site, Ty, Value};
 use crate::syntax::last_part;
 
 impl<'a> Frame<'a, '_> {
@@ -121,15 +121,10 @@ impl<'a> Frame<'a, '_> {
         } else {
             value
         };
-        let entries = value.dict().map(|dict| dict.entries()).unwrap_or_default();
-        for entry in entries.iter().filter(|it| it.is_certain || !self.is_elsewhere(value, it.key))
-        {
+        let (known, place) = (value.dict().cloned(), LazyCell::new(|| self.place_for(value)));
+        known.iter().for_each(|dict| dict.forget(|it| place.lacks_entry(it) || is_vetted(it)));
+        for entry in known.iter().flat_map(Dict::entries) {
             let Some(name) = entry.name() else { continue };
-            // A key that was looked up first, in a list of fields say, may never be there.
-            if !entry.is_certain && entry.value.trail().has_tested(entry.key) {
-                call.spreads.push(value);
-                continue;
-            }
             let given = self.frozen(entry.value);
             let value =
                 if entry.is_certain { given } else { self.join([given, self.unknown(site)], site) };
@@ -139,7 +134,7 @@ impl<'a> Frame<'a, '_> {
                 site: entry.site,
             });
         }
-        if value.dict().is_none_or(|dict| dict.is_open()) {
+        if known.is_none_or(|dict| dict.is_open()) {
             call.spreads.push(value);
         }
     }
@@ -247,4 +242,16 @@ impl<'a> Frame<'a, '_> {
             }
         }
     }
+}
+
+/// Whether the key was first looked up elsewhere than where its value is from, as in a list of the
+/// callee's fields.
+fn is_vetted<'a>(entry: &Entry<'a>) -> bool {
+    let is_lookup = |it: Value<'a>| {
+        matches!(*it.kind(), Kind::Compare(key, CmpOp::In, list)
+            if key == entry.key && !entry.value.depends_on(|it| it == list))
+    };
+    // A key that is written out is made anew for each use, so only one from a list can match.
+    entry.key.site() != entry.key_site
+        && entry.value.trail().branches().any(|(test, _)| test.depends_on(is_lookup))
 }

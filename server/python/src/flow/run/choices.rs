@@ -1,12 +1,10 @@
 //! Notes which branch chose each option of a value, and heeds that where the value is read.
 
-use itertools::Itertools;
-
 use super::Frame;
 use crate::flow::condition::Condition;
 use crate::flow::place::Place;
 use crate::flow::value::Key;
-use crate::flow::{Kind, Site, StepKind, Trail, Value};
+use crate::flow::{Kind, Site, Trail, Value};
 
 /// A longer text is no name of a model or a provider.
 const MAX_SETTING_BYTES: usize = 100;
@@ -29,9 +27,9 @@ impl<'a> Frame<'a, '_> {
         joined
     }
 
-    /// Whether a part was put in its container on a path that does not lead here.
-    pub(super) fn is_elsewhere(&self, container: Value<'a>, part: Value<'a>) -> bool {
-        Place::new(container, self.trail, self.is_long_lived(container)).lacks(part)
+    /// What the tests since a container was made show of its parts.
+    pub(super) fn place_for(&self, container: Value<'a>) -> Place<'a> {
+        Place::new(container, self.trail, self.is_long_lived(container))
     }
 
     /// What a variable, an attribute or an item can hold here.
@@ -42,16 +40,19 @@ impl<'a> Frame<'a, '_> {
     ) -> Value<'a> {
         match value.kind() {
             Kind::Either { options, is_branch } => {
-                let left = Place::new(value, self.trail, is_shared()).options(value);
+                let mut place = Place::new(value, self.trail, is_shared());
+                let left = place.options(value);
                 // Code that cannot be seen may have filled what is left empty.
-                if left.len() < options.len() && !left.iter().all(|it| it.is_none()) {
-                    self.either(left, *is_branch, value.site())
-                } else if self.may_be_told_apart(value) {
-                    value.escape();
-                    self.make(Kind::Unknown(vec![value]), value.site())
-                } else {
-                    value
+                if left.len() == options.len() || left.iter().all(|it| it.is_none()) {
+                    return value;
                 }
+                place.keep_fixed();
+                if place.options(value) == left {
+                    return self.either(left, *is_branch, value.site());
+                }
+                // What was tested may have changed since, so the others are only in doubt.
+                let doubt = self.make(Kind::Unknown(vec![value]), value.site()).typed(value.ty());
+                self.join(left.into_iter().chain([doubt]), value.site())
             }
             // The branch is for another value of this setting.
             Kind::Text(_)
@@ -62,16 +63,5 @@ impl<'a> Frame<'a, '_> {
             }
             _ => value,
         }
-    }
-
-    /// Whether it is one of several unrelated objects, and a test since then may have said which.
-    fn may_be_told_apart(&self, value: Value<'a>) -> bool {
-        let is_object =
-            |it: Value| it.ty().class().is_some() || matches!(it.kind(), Kind::Coroutine(..));
-        let present = value.options().filter(|it| !it.is_none()).collect_vec();
-        value.ty().is_unknown()
-            && present.len() > 1
-            && present.into_iter().any(is_object)
-            && self.trail.since(value.trail()).any(|it| matches!(it.kind, StepKind::If { .. }))
     }
 }

@@ -1,5 +1,7 @@
 //! Builds and changes lists and dictionaries.
 
+use std::cell::LazyCell;
+
 use ruff_python_ast::{Expr, ExprDict};
 
 use super::Frame;
@@ -137,18 +139,19 @@ impl<'a> Frame<'a, '_> {
         }
         *budget -= 1;
         let inner = |inner| self.frozen_to(inner, levels - 1, budget);
+        let place = LazyCell::new(|| self.place_for(value));
         let kind = match value.kind() {
             Kind::List(list) => {
                 let mut copy = list.clone();
                 copy.original = Some(value);
-                copy.drop_uncertain(|it| self.is_elsewhere(value, it));
+                copy.forget(|it| place.lacks(it));
                 copy.map_values(inner);
                 Kind::List(copy)
             }
             Kind::Dict(dict) => {
                 let mut copy = dict.clone();
                 copy.original = Some(value);
-                copy.drop_uncertain(|it| self.is_elsewhere(value, it));
+                copy.forget(|it| place.lacks_entry(it));
                 copy.map_values(inner);
                 Kind::Dict(copy)
             }

@@ -64,8 +64,16 @@ impl<'a> Frame<'a, '_> {
         }
         self.trail = outer;
         let is_plain = outcomes.len() == 2 && outcomes[0].is_some() && outcomes[1].is_none();
-        for (test, _) in failed.iter().zip(&outcomes).filter(|(_, it)| it.is_none() || is_plain) {
-            self.enter(StepKind::Guard { test: *test, holds: is_plain }, site);
+        let mut is_loose = false;
+        for (test, outcome) in failed.iter().zip(&outcomes) {
+            if outcome.is_none() || is_plain {
+                self.enter(StepKind::Guard { test: *test, holds: is_plain }, site);
+                // An earlier branch that goes on has gone round this test.
+                if is_loose {
+                    self.trail.0.conditions.get_or_init(Vec::new);
+                }
+            }
+            is_loose |= outcome.is_some();
         }
         if self.exits > exits && self.trail == outer {
             self.enter(StepKind::Guard { test: self.unknown(site), holds: true }, site);

@@ -6,7 +6,7 @@ use ruff_text_size::Ranged;
 use super::statement::End;
 use super::{Frame, Preset};
 use crate::flow::{
-    Call, Dict, Function, FunctionNode, Item, Kind, List, StepKind, Trail, Ty, Value,
+    Call, Dict, Function, FunctionNode, Item, Kind, List, Step, StepKind, Trail, Ty, Value,
 };
 use crate::syntax;
 
@@ -161,21 +161,30 @@ impl<'a> Frame<'a, '_> {
         }
         self.scope.has_ended.set(true);
         if self.yielded.is_empty() {
-            let returned = std::mem::take(&mut self.returned);
-            // What stands in after a failure is no branch that some input takes.
-            let is_fallback = |(trail, value): &(Trail<'a>, Value<'a>)| {
-                let mut steps =
-                    trail.steps().take_while(|it| !matches!(it.kind, StepKind::Call(..)));
-                value.ty().class().is_some() && steps.any(|it| matches!(it.kind, StepKind::Except))
-            };
-            let is_branch = !returned.iter().any(is_fallback);
-            return self.choice(returned, is_branch, function.site);
+            let returned = std::mem::take(&mut self.returned).into_iter();
+            let returned = returned.map(|(trail, it)| (trail, self.unless_stand_in(trail, it)));
+            return self.choice(returned.collect(), true, function.site);
         }
         let items = List::default();
         self.yielded.iter().for_each(|value| {
             items.push(Item { value: *value, site: value.site(), is_certain: false })
         });
         self.make(Kind::List(items.into()), function.site)
+    }
+
+    /// An object that is returned where an import fails is for other installations than this one.
+    fn unless_stand_in(&self, trail: Trail<'a>, value: Value<'a>) -> Value<'a> {
+        let is_for_import = |step: &Step| {
+            let caught = || step.site.text().split(':').next().unwrap_or_default();
+            matches!(step.kind, StepKind::Except)
+                && ["ImportError", "ModuleNotFoundError"].iter().any(|it| caught().contains(it))
+        };
+        let mut steps = trail.steps().take_while(|it| !matches!(it.kind, StepKind::Call(..)));
+        if value.ty().class().is_some() && steps.any(is_for_import) {
+            self.make(Kind::Unknown(vec![value]), value.site()).typed(value.ty())
+        } else {
+            value
+        }
     }
 
     fn bind_arguments(
