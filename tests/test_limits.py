@@ -69,6 +69,9 @@ PROGRAMS = {
         **modules("from m# import *\nfrom m# import *", 50),
     },
     "import chain": {"app.py": "from m0 import x", **modules("from m# import x", 2000)},
+    "flags made of flags": "a = input()\n"
+    + repeat("a = " + " and ".join(["a"] * 60) + " and input()", 8)
+    + "x = 'y' if input() else 'z'\nif a:\n    x = x + 'w'",
     "recursive factory": "def f(n):\n    return prompt | f(n) | f(n)\nx = f(1)",
     "mutual factories": "def f():\n    return g() | g()\ndef g():\n    return f() | f()\nx = f()",
     "recursive constructor": "class A:\n    def __init__(self):\n        self.a = A()\nx = A().a.a",

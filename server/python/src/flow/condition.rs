@@ -12,6 +12,9 @@ const MAX_DEPTH: usize = 6;
 /// How many steps of a trail are looked at, the innermost first. A trail grows with each guard.
 const MAX_STEPS: usize = 24;
 
+/// How many parts of one test are kept. Flags that are made of flags multiply them.
+const MAX_CONDITIONS: usize = 16;
+
 /// A test against a longer list is compared only as a whole.
 const MAX_CONSTANTS: usize = 12;
 
@@ -42,7 +45,8 @@ impl<'a> Condition<'a> {
     }
 
     fn collect(test: Value<'a>, holds: bool, depth: usize, found: &mut Vec<Self>) {
-        let Some(depth) = depth.checked_sub(1) else { return };
+        let has_room = found.len() < MAX_CONDITIONS;
+        let Some(depth) = depth.checked_sub(1).filter(|_| has_room) else { return };
         if let Kind::Not(inner) = test.kind() {
             return Self::collect(*inner, !holds, depth, found);
         }
