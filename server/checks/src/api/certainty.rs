@@ -34,8 +34,8 @@ static PIN: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
-pub fn supplies_itself(file: &SourceFile) -> bool {
-    SELF_SUPPLIED.iter().any(|sign| file.text().contains(sign))
+pub fn supplies_itself(text: &str) -> bool {
+    SELF_SUPPLIED.iter().any(|sign| text.contains(sign))
 }
 
 /// Makes hints of the findings in a file that installs other releases than those that were read,
@@ -49,8 +49,8 @@ pub fn soften_self_supplied(imports: &Imports, file: &SourceFile, findings: &mut
         project.version_of(&pin.name).is_some_and(|known| !pin.allows(&known.version))
     };
     let other_pin = |text: &str| {
-        let pins = PIN.find_iter(text).filter_map(|it| Requirement::parse(it.as_str()));
-        pins.filter(|_| SELF_SUPPLIED.iter().any(|sign| text.contains(sign))).find(is_other)
+        supplies_itself(text).then_some(())?;
+        PIN.find_iter(text).filter_map(|it| Requirement::parse(it.as_str())).find(is_other)
     };
     let own = other_pin(file.text()).map(|pin| ("this file", pin));
     let beside = || {

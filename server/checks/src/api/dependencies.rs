@@ -17,7 +17,7 @@ use crate::{Finding, Fix};
 
 pub fn check(scan: &Scan) -> Vec<Finding> {
     let project = scan.project;
-    let supplies_itself = supplies_itself(scan.file);
+    let supplies_itself = supplies_itself(scan.file.text());
     let (mut findings, mut seen) = (Vec::new(), FxHashSet::default());
     for (stmt, place, module, name) in scan.imports.modules() {
         let absent = uninstalled(project, module, name);

@@ -1,4 +1,4 @@
-use ruff_python_parser::ParseErrorType;
+use ruff_python_parser::{InterpolatedStringErrorType, LexicalErrorType, ParseErrorType};
 use ruff_source_file::LineRanges;
 use selfheal_python::flow::Site;
 use selfheal_python::{SourceFile, syntax};
@@ -9,9 +9,7 @@ use crate::{Context, is_agent_package};
 /// Only the first error is reported, since later ones often follow from it.
 pub fn check(cx: &Context) {
     let Some(error) = cx.file.errors.first().filter(|_| !is_template(cx.file)) else { return };
-    // Python 3.12 accepts this, and later releases do not.
-    if matches!(&error.error, ParseErrorType::Lexical(it) if it.to_string().contains("format specifiers"))
-    {
+    if depends_on_python(&error.error) {
         return;
     }
     let modules = syntax::imported_modules(&cx.file.body);
@@ -25,6 +23,13 @@ pub fn check(cx: &Context) {
             finding.severity(Severity::Hint);
         }
     }
+}
+
+/// Python 3.12 accepts a line break in a format specifier, and later releases do not.
+fn depends_on_python(error: &ParseErrorType) -> bool {
+    use LexicalErrorType::{FStringError, TStringError};
+    matches!(error, ParseErrorType::Lexical(FStringError(it) | TStringError(it))
+        if *it == InterpolatedStringErrorType::NewlineInFormatSpec)
 }
 
 /// Whether its line has the likes of `= <your-api-key>`, `___` or `= # TODO`.

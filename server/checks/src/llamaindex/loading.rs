@@ -72,26 +72,23 @@ fn other_folder<'a>(cx: &Context<'a>, storage: &Call<'a>) -> Option<()> {
     let folder =
         |it: Value<'a>| Some(it.text()?.trim_start_matches("./").trim_end_matches('/').to_owned());
     let to = save.argument(0, "persist_dir");
+    let meetings = |site| cx.calls().filter(move |it| it.site == site);
     let differs = match to {
         Some(to) => {
             // One call may name another folder in each round, or for each caller.
             let is_steady = |call: &Call<'a>| {
-                let meetings = cx.calls().filter(|it| it.site == call.site);
-                meetings.map(|it| folder(it.argument(0, "persist_dir")?.value)).all_equal()
+                meetings(call.site)
+                    .map(|it| folder(it.argument(0, "persist_dir")?.value))
+                    .all_equal()
             };
             folder(to.value)? != folder(from.value)?
                 && to.value.site() == to.site
                 && is_steady(save)
                 && is_steady(storage)
         }
-        None => {
-            let is_same = |it: &'a Call<'a>| it.site == storage.site;
-            let mut meetings =
-                cx.calls().filter(|it| is_same(it)).filter_map(|it| given(it, "persist_dir"));
-            !meetings.any(|it| {
-                it.value.depends_on(|it| folder(it).is_some_and(|it| it.ends_with("storage")))
-            })
-        }
+        None => !meetings(storage.site).filter_map(|it| given(it, "persist_dir")).any(|it| {
+            it.value.depends_on(|it| folder(it).is_some_and(|it| it.ends_with("storage")))
+        }),
     };
     let loads = cx.calls().filter(|it| loads_index(it)).unique_by(|it| it.site);
     if !differs || loads.count() > 1 || SAVING.count(cx, |_| true) != Some(1) {

@@ -48,20 +48,21 @@ pub fn check<'a>(cx: &Context<'a>) {
     for event in cx.events() {
         let Some((client, address, site)) = address(event) else { continue };
         for url in address.options().map(default_of) {
-            let Some(fault) = spelling(url).and_then(|url| fault(client, &url)) else { continue };
+            let Some(spelt) = spelling(url) else { continue };
+            let Some(fault) = fault(client, &spelt) else { continue };
             // Code that inspects an address may mend it before use.
             let is_inspected = |it: &Event<'a>| matches!(it.kind, EventKind::Test(test) if test != url && test.depends_on(|it| it == url));
             // So may the branch that builds the client go with the one that chose the address.
             let is_paired = || {
                 let chose = |it: Value<'a>| !it.is_exact() && url.trail().has_tested(it);
-                event.trail.branches().any(|(test, _)| test.depends_on(chose))
+                event.trail.has_tested_any(chose)
             };
             // Or another branch may build the client that the address is meant for.
             let suits_other = |it: &Event<'a>| {
                 self::address(it).is_some_and(|(other, given, _)| {
                     given == address
                         && it.trail.excludes(event.trail)
-                        && spelling(url).is_some_and(|url| self::fault(other, &url).is_none())
+                        && self::fault(other, &spelt).is_none()
                 })
             };
             if address.options().count() > 1 && (is_paired() || cx.events().any(is_inspected))

@@ -115,7 +115,7 @@ fn shadowed<'a>(
         site,
         format!("An earlier clause catches `{}` too, so this one never gets it", narrow.name()),
     )
-    .severity(if raises_again(wider) && raises_again(handler) {
+    .severity(if raises_again(&wider.node.body) && raises_again(&handler.node.body) {
         Severity::Hint
     } else {
         Severity::Warning
@@ -126,18 +126,14 @@ fn shadowed<'a>(
     Some(())
 }
 
-fn raises_again(handler: &Handler) -> bool {
-    ends_in_raise(&handler.node.body)
-}
-
 /// Of an `if`, the last branch counts, which takes what the others do not name.
-fn ends_in_raise(body: &[Stmt]) -> bool {
+fn raises_again(body: &[Stmt]) -> bool {
     match body.last() {
         Some(Stmt::Raise(raise)) => raise.exc.is_none(),
         Some(Stmt::If(it)) => it
             .elif_else_clauses
             .last()
-            .is_some_and(|it| it.test.is_none() && ends_in_raise(&it.body)),
+            .is_some_and(|it| it.test.is_none() && raises_again(&it.body)),
         _ => false,
     }
 }

@@ -133,5 +133,5 @@ pub fn last_read<'a>(events: &[Event<'a>], attribute: Value<'a>) -> Option<Site<
 /// Whether a test on the way to an event read one of these attributes.
 pub fn is_guarded_by(event: &Event, names: &[&str]) -> bool {
     let is_named = |value: Value| names.iter().any(|name| is_attribute(value, name));
-    event.trail.branches().any(|(test, _)| test.depends_on(is_named))
+    event.trail.has_tested_any(is_named)
 }

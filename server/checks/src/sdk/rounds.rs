@@ -85,11 +85,8 @@ fn repeated<'a>(cx: &Context<'a>, turn: &Addition<'a>, request: Request<'a>) -> 
         return None;
     }
     // The other APIs loop over a reply's text too, which then would be added twice.
-    let has_calls = request.api == Api::Chat
-        || turn
-            .trail
-            .branches()
-            .any(|(test, _)| test.depends_on(|it| is_attribute(it, "stop_reason")));
+    let has_calls =
+        request.api == Api::Chat || turn.trail.has_tested_any(|it| is_attribute(it, "stop_reason"));
     let edits =
         edit::hoist(turn.site.at(turn.site.statement()?), looped.site).filter(|_| has_calls);
     cx.report(CHECK, turn.site, "The whole turn is added for each of its calls, which the API rejects when there are several")

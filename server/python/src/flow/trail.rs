@@ -119,7 +119,12 @@ impl<'a> Trail<'a> {
 
     /// Whether some test on the way here looked at `value`.
     pub fn has_tested(self, value: Value<'a>) -> bool {
-        self.branches().any(|(test, _)| test.depends_on(|part| part == value))
+        self.has_tested_any(|part| part == value)
+    }
+
+    /// The same for any value of a kind.
+    pub fn has_tested_any(self, is_wanted: impl Fn(Value<'a>) -> bool) -> bool {
+        self.branches().any(|(test, _)| test.depends_on(&is_wanted))
     }
 
     pub fn is_in_loop(self) -> bool {

@@ -129,7 +129,7 @@ pub fn no_tool_message<'a>(cx: &Context<'a>, model: &Model<'a>) {
             // With no call to answer, the tool was run by hand.
             let is_id = |it: Value| matches!(it.kind(), Kind::Parameter("tool_call_id", _));
             !it.is_open
-                && !it.trail.branches().any(|(test, _)| test.depends_on(is_id))
+                && !it.trail.has_tested_any(is_id)
                 && it.writes.iter().all(|it| {
                     !it.name.contains("messages")
                         && it.value.list().is_none_or(|it| {

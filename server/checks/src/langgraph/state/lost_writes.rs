@@ -198,10 +198,9 @@ pub fn not_returned<'a>(cx: &Context<'a>, model: &Model<'a>) {
 
 /// Whether a helper stores what it works out only if the key is empty, and returns it either way.
 fn is_cache<'a>(action: &Action<'a>, event: &Event<'a>, write: &Write<'a>) -> bool {
-    let tests_key =
-        |(test, _): (Value<'a>, bool)| test.depends_on(|it| action.key_of(it) == Some(write.name));
     let gives_it = |it: &Event<'a>| matches!(it.kind, EventKind::Return(value) if value.options().any(|it| it == write.value));
-    event.trail.branches().any(tests_key) && action.run.events.iter().any(gives_it)
+    event.trail.has_tested_any(|it| action.key_of(it) == Some(write.name))
+        && action.run.events.iter().any(gives_it)
 }
 
 fn with_key<'a>(

@@ -23,23 +23,17 @@ pub fn is_read_after<'a>(
     name: &str,
 ) -> bool {
     reads_by_caller(cx, &model.calls_on(graph), name).next().is_some()
-        || actions_after(graph, node).flatten().any(|action| uses(action, name))
+        || actions_after(graph, node).into_iter().flatten().any(|action| uses(action, name))
 }
 
 /// The nodes and routers that can see what a node writes. One that is no function gives `None`.
-pub fn actions_after<'a, 'g>(
-    graph: &'g Graph<'a>,
-    node: &Node<'a>,
-) -> impl Iterator<Item = Option<&'g Action<'a>>> {
+pub fn actions_after<'a, 'g>(graph: &'g Graph<'a>, node: &Node<'a>) -> Vec<Option<&'g Action<'a>>> {
     let is_saved = graph.compile.is_none_or(|it| !it.arguments.is_empty() || it.is_open());
     let (own, later) = (node.name.name, graph.reachable(node.name.name));
-    let nodes = graph.nodes.iter().map(|it| (it.name.name, false, it.action.as_ref()));
-    let routers =
-        graph.routers.iter().map(move |it| (it.from.name, it.from.name == own, it.action.as_ref()));
-    let runs_later = move |(name, is_own, _): &(&str, bool, _)| {
-        *is_own || is_saved || later.is_open || later.has(name)
-    };
-    nodes.chain(routers).filter(runs_later).map(|(.., action)| action)
+    let runs_later = |name: &str| is_saved || later.is_open || later.has(name);
+    let nodes = graph.nodes.iter().filter(|it| runs_later(it.name.name));
+    let routers = graph.routers.iter().filter(|it| it.from.name == own || runs_later(it.from.name));
+    nodes.map(|it| it.action.as_ref()).chain(routers.map(|it| it.action.as_ref())).collect()
 }
 
 /// Whether the value is empty, and each reader takes a missing key for that.

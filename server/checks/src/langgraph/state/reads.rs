@@ -18,7 +18,7 @@ pub fn is_guarded<'a>(action: &Action<'a>, read: &Read<'a>) -> bool {
     };
     action.state.is_none_or(|it| it.is_probed())
         || read.trail.steps().any(|it| matches!(it.kind, StepKind::Try(_)))
-        || read.trail.branches().any(|(test, _)| test.depends_on(asks))
+        || read.trail.has_tested_any(asks)
         || action.assignments().any(|(event, it)| {
             it.name == read.name
                 && !event.site.statement().is_some_and(|it| it.is_aug_assign_stmt())

@@ -115,7 +115,7 @@ fn is_unseen<'a>(
     };
     let runs = model.calls_on(graph);
     !graph.is_open
-        && !actions_after(graph, node).any(notices)
+        && !actions_after(graph, node).into_iter().any(notices)
         && is_only_picked_from(cx, &runs)
         && reads_by_caller(cx, &runs, name).all(|it| ignores_repeats(&it))
 }

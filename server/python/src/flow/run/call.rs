@@ -252,6 +252,5 @@ fn is_vetted<'a>(entry: &Entry<'a>) -> bool {
             if key == entry.key && !entry.value.depends_on(|it| it == list))
     };
     // A key that is written out is made anew for each use, so only one from a list can match.
-    entry.key.site() != entry.key_site
-        && entry.value.trail().branches().any(|(test, _)| test.depends_on(is_lookup))
+    entry.key.site() != entry.key_site && entry.value.trail().has_tested_any(is_lookup)
 }
